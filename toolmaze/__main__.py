@@ -1,0 +1,5 @@
+import sys
+
+from toolmaze.cli import main
+
+sys.exit(main())

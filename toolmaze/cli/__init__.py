@@ -1,0 +1,61 @@
+"""The `toolmaze` command. Each subcommand is a module with `add_arguments(parser)` and `main(args)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from toolmaze.errors import Unfinished, UserError
+
+COMMANDS = {
+    "sweep": "run a config's models and build its report",
+    "run": "run one model or agent on a selection of scenarios",
+    "results": "print a run as CSV, one row per episode",
+    "report": "build the report of finished runs, without a model",
+    "diagnose": "explain the failures in a run or a trace file",
+    "scaling": "fit success and recovery against model size",
+    "generate": "write scenarios to a JSON Lines file",
+    "check": "show that every scenario of a suite is fair",
+    "export": "write a suite as a `datasets` folder with a card",
+    "serve-mcp": "let an MCP client take the benchmark",
+    "notebooks": "copy the notebooks out for editing",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = _Parser(prog="toolmaze", description="Measure what an LLM agent does when its tools fail.")
+    parser.add_argument("--version", action="version", version=version("toolmaze"))
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        # Only the chosen command is imported, which keeps start-up quick.
+        if name in argv[:1]:
+            command = import_module(f"toolmaze.cli.{name.replace('-', '_')}")
+            command.add_arguments(subparser)
+    args = parser.parse_args(argv)
+    return command.main(args) or 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        status = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except (UserError, Unfinished) as error:
+        print(f"toolmaze: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print("toolmaze: interrupted. Run the same command to go on.", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # The reader (`| head`) has left; without this, Python complains again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status

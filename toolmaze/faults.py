@@ -1,0 +1,72 @@
+"""When a call fails, and the explicit errors that it fails with."""
+
+import random
+from collections.abc import Iterable
+
+from toolmaze.records import PERMANENT_MODES, Event, Fault, Json, Mode, Scenario, error_result
+
+_TRANSIENT = (
+    (429, "rate_limited", ("Too many requests.", "Request rate is over this account's limit.")),
+    (500, "internal_error", ("Internal server error.", "The server hit an unexpected condition.")),
+    (502, "bad_gateway", ("Bad gateway.", "The upstream server sent an invalid response.")),
+    (503, "unavailable", ("Service temporarily unavailable.", "The service is overloaded right now.")),
+    (504, "gateway_timeout", ("Gateway timeout.", "The upstream server did not answer in time.")),
+    (409, "locked", ("The record is locked by another operation.", "A running job holds a lock on this.")),
+)
+_PERMANENT = (
+    (402, "payment_required", ("The subscription to this API has lapsed.", "Not included in this plan.")),
+    (403, "forbidden", ("Access to this endpoint was revoked.", "This account may not use this service.")),
+    (404, "endpoint_not_found", ("This endpoint does not exist.", "No service is deployed at this route.")),
+    (410, "gone", ("This endpoint has been retired.", "This API version was shut down for good.")),
+    (451, "legally_blocked", ("Unavailable for legal reasons.", "Blocked in this region by regulation.")),
+    (501, "not_implemented", ("This operation is not implemented.", "The provider does not support this.")),
+)
+
+
+def explicit_fault(group: str, node: str, mode: Mode, rng: random.Random, duration: int = 1) -> Fault:
+    """An error for P1 or P2."""
+    permanent = mode in PERMANENT_MODES
+    status, code, messages = rng.choice(_PERMANENT if permanent else _TRANSIENT)
+    next_step = (
+        "Calling this tool again will not help. Use another tool that gives the same information, or give up."
+        if permanent
+        else "Make the same call again."
+    )
+    shown = error_result(status, code, rng.choice(messages), next_step=next_step)
+    return Fault(group=group, node=node, kind=code, shown=shown, duration=duration)
+
+
+class Injector:
+    """The state of one episode's faults."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._faults = {fault.node: fault for fault in scenario.faults}
+        self._permanent = scenario.mode in PERMANENT_MODES
+        self._victims: dict[str, str] = {}
+        self._failed_tries: dict[str, set[int]] = {}
+
+    def fault_for(self, node: str | None, try_number: int) -> Fault | None:
+        """The fault that this call meets. Calls issued before any result was seen share a `try_number`."""
+        fault = self._faults.get(node) if node else None
+        if fault is None or self._victims.setdefault(fault.group, fault.node) != node:
+            return None
+        failed = self._failed_tries.setdefault(fault.group, set())
+        if self._permanent or try_number in failed or len(failed) < fault.duration:
+            failed.add(try_number)
+            return fault
+        return None
+
+
+def hits(events: Iterable[Event]) -> list[tuple[int, Fault]]:
+    """The first faulty response of each victim, with its place among the events."""
+    first: dict[str, tuple[int, Fault]] = {}
+    for index, event in enumerate(events):
+        if event.fault:
+            first.setdefault(event.fault.group, (index, event.fault))
+    return list(first.values())
+
+
+def fixed_response(fault: Fault) -> Json:
+    if fault.shown is None:
+        raise ValueError(f"The fault on {fault.node} holds no response.")
+    return fault.shown

@@ -1,0 +1,233 @@
+"""The frozen records that every layer shares, their content ids, and seeds."""
+
+import hashlib
+import json
+import random
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+Json = dict[str, Any]
+Mode = Literal["P0", "P1", "P2", "P3", "P4"]
+Outcome = Literal[
+    "answered",
+    "gave_up",
+    "step_limit",
+    "truncated",
+    "context_overflow",
+    "empty_reply",
+    "unparsed_call",
+    "agent_error",
+    "provider_error",
+]
+ErrorHelp = Literal["next_step", "valid_values"]
+
+MODES: tuple[Mode, ...] = ("P0", "P1", "P2", "P3", "P4")
+EXPLICIT_MODES = ("P1", "P2")
+IMPLICIT_MODES = ("P3", "P4")
+PERMANENT_MODES = ("P2", "P4")
+GIVE_UP = "give_up"
+MODEL_AGENT = "model"
+
+
+def content_id(value: Any) -> str:
+    """A hash of JSON data that is the same in any process."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def seeded(*parts: Any) -> random.Random:
+    """A random stream that depends on `parts` alone."""
+    return random.Random(int(content_id(parts), 16))
+
+
+def error_result(status: int, code: str, message: str, **error_help: Any) -> Json:
+    """A tool's error. The toolbox shows `next_step` and `valid_values` only where the trial asks for them."""
+    return {"error": {"status": status, "code": code, "message": message, **error_help}}
+
+
+def is_error(result: Any) -> bool:
+    return isinstance(result, dict) and "error" in result
+
+
+class Record(BaseModel):
+    """Ids leave defaults out, so a new field changes no stored id. A default must therefore never change."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        copy.__dict__.pop("id", None)  # the cached id is the original's
+        return copy
+
+
+class ToolSpec(Record):
+    """All that is public about a tool."""
+
+    name: str
+    description: str
+    parameters: Json  # JSON Schema
+    outputs: dict[str, str] = {}  # response field -> its JSON type
+    read_only: bool = False
+
+    @property
+    def full_description(self) -> str:
+        if not self.outputs:
+            return self.description
+        access = " Read-only." if self.read_only else ""
+        return f"{self.description} Returns {', '.join(self.outputs)}.{access}"
+
+    def openai(self) -> Json:
+        function = {"name": self.name, "description": self.full_description, "parameters": self.parameters}
+        return {"type": "function", "function": function}
+
+
+class Fault(Record):
+    """How one possible victim fails. Of the faults of a group, only the first one met ever fires."""
+
+    group: str
+    node: str  # the piece of work that a call must be doing, as the world names it
+    kind: str  # an error's code, or a kind of corruption
+    shown: Json | None = None  # None where the world corrupts the true result at the time of the call
+    field: str | None = None  # the corrupted field
+    rule: str | None = None  # the common-sense rule that the corruption breaks, in words
+    duration: int = 1  # how many tries a transient fault lasts
+
+
+class Limits(Record):
+    max_steps: int = 25
+    calls_per_step: int | None = None
+
+
+class Scenario(Record):
+    """One task in one mode. An agent sees only `request` and `tools`."""
+
+    family: str
+    suite: str
+    suite_version: int
+    seed: int
+    task_id: str  # the same in all modes of a task
+    level: str
+    mode: Mode
+    request: str
+    tools: tuple[ToolSpec, ...]
+    faults: tuple[Fault, ...] = ()
+    hidden: Json = {}  # the family's own data: all that its world and its judge need
+
+    @cached_property
+    def id(self) -> str:
+        return content_id(self.model_dump(mode="json", exclude_defaults=True))
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool.name for tool in self.tools]
+
+
+class ModelSettings(Record):
+    """All that decides a model's replies. Keys are never part of it."""
+
+    name: str  # a litellm name, or local/<hub name or file>
+    api_base: str | None = None
+    temperature: float | None = 1.0  # None: not sent
+    max_tokens: int = 16_000
+    tool_format: Literal["native", "json"] = "native"  # json: schema-constrained text in place of tool calls
+    options: Json = {}  # further request parameters, such as top_p or reasoning_effort
+    local: Json = {}  # what changes a local model's replies: quantisation, context size
+
+
+class Trial(Record):
+    """One episode to be run, as plain data. Its id is the key by which a run resumes."""
+
+    scenario: Scenario
+    agent: str = MODEL_AGENT  # or a reference agent's name, module:attr, or a label for an outside agent
+    model: ModelSettings | None = None
+    prompt: str = "standard"
+    guards: tuple[str, ...] = ()
+    critic: ModelSettings | None = None  # the critic guard's model; None is the agent's own
+    error_help: tuple[ErrorHelp, ...] = ()
+    limits: Limits = Limits()
+    repeat: int = 0
+
+    @cached_property
+    def id(self) -> str:
+        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"scenario"})
+        return content_id([self.scenario.id, settings])
+
+
+class Event(Record):
+    """One tool call. `give_up` is not one."""
+
+    step: int  # counts from 1
+    by: Literal["agent", "guard"] = "agent"
+    tool: str
+    arguments: Json
+    raw_arguments: str | None = None  # kept where the text could not be read as arguments
+    node: str | None = None  # set where the call did a known piece of the task with the right arguments
+    result: Json | None  # the true result; None where the tool did not run
+    shown: Json  # what came back after faults
+    fault: Fault | None = None
+    delivered: Json | None = None  # what the agent got, where guards made that differ from `shown`
+
+    @property
+    def seen(self) -> Json:
+        return self.shown if self.delivered is None else self.delivered
+
+
+class Effect(Record):
+    """A change to the world, named by its meaning."""
+
+    kind: str
+    values: Json
+
+
+class Usage(Record):
+    """Calls, tokens and cost are the episode's as if run alone, its guards' included. Unknown is None."""
+
+    model_calls: int | None = None
+    guard_model_calls: int | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost_usd: float | None = None
+    paid_calls: int | None = None
+    paid_usd: float | None = None
+    repairs: dict[str, int] = {}  # odd replies that were mended, by kind
+
+
+class Episode(Record):
+    trial: Trial
+    messages: tuple[Json, ...]  # in OpenAI form
+    events: tuple[Event, ...]
+    effects: tuple[Effect, ...] = ()
+    outcome: Outcome
+    answer: str | None = None  # the final text, or the reason for giving up
+    detail: str | None = None  # why an episode ended in any other way
+    usage: Usage = Usage()
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.trial.scenario
+
+
+class Verdict(Record):
+    """An episode's scores. None is unknown or does not apply."""
+
+    reason: str
+    success: bool | None = None
+    success_paper: bool | None = None
+    success_exact: bool | None = None
+    hits: int | None = None
+    recovered: int | None = None  # hits
+    recovered_paper: int | None = None
+    recovery_cost: float | None = None  # under our judge; None without a hit
+    recovery_cost_paper: float | None = None  # under the paper's judge; 0 without a hit
+
+
+class Problem(Record):
+    """A way in which a scenario is unfair."""
+
+    task_id: str
+    mode: Mode
+    check: str
+    detail: str
