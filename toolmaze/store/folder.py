@@ -1,0 +1,116 @@
+"""Reads a run folder, live or packed, without ever writing to it."""
+
+import json
+import lzma
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from toolmaze.errors import UserError
+from toolmaze.records import Episode
+from toolmaze.store.log import PACKED_SUFFIX, Log, encode
+from toolmaze.store.manifest import MANIFEST, Manifest, Planned, Spent, read_manifest
+
+EPISODES, PLANNED, REPLIES, SPENT = "episodes.jsonl", "planned.jsonl", "replies.jsonl", "spent.jsonl"
+
+
+def compact(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+class RunFolder:
+    """The episodes that a folder held when they were first asked for. Make a new one to see later ones."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        read_manifest(self.path)
+        self._episodes = Log(self.path.absolute() / EPISODES)
+        self._planned = Log(self.path.absolute() / PLANNED)
+        self._index: dict[str, int] | None = None
+
+    @property
+    def manifest(self) -> Manifest:
+        return read_manifest(self._episodes.path.parent)
+
+    def planned(self) -> Iterator[Planned]:
+        """Every trial that was asked for, with or without an episode yet."""
+        return (Planned(entry.key, **json.loads(entry.data)) for entry in self._planned)
+
+    def trial_ids(self) -> list[str]:
+        """The trials that have an episode, in the order of the plan."""
+        return list(self._offsets())
+
+    def episode(self, trial_id: str) -> Episode:
+        return self._parse(self._data(trial_id))
+
+    def episodes(self) -> Iterator[Episode]:
+        """The latest episode of each trial, one at a time, in the order of the plan."""
+        return map(self.episode, self._offsets())
+
+    def spent(self) -> dict[str, Spent]:
+        """All that was paid for, by model: preflights and the replies of unfinished episodes too."""
+        totals: dict[str, Spent] = defaultdict(Spent)
+        for entry in Log(self._episodes.path.with_name(SPENT)):
+            fields = json.loads(entry.data)
+            model = fields.pop("model")
+            totals[model] = totals[model].plus(Spent(**fields))
+        return dict(totals)
+
+    def _data(self, trial_id: str) -> bytes:
+        return self._episodes.at(self._offsets()[trial_id]).data
+
+    def _offsets(self) -> dict[str, int]:
+        if self._index is None:
+            latest = {entry.key: entry.offset for entry in self._episodes}
+            in_order = {entry.key: latest.pop(entry.key) for entry in self._planned if entry.key in latest}
+            self._index = in_order | latest
+        return self._index
+
+    def _parse(self, data: bytes) -> Episode:
+        try:
+            return Episode.model_validate_json(data)
+        except ValidationError:
+            pass  # pydantic's parser stops at 200 levels, and a model can nest its arguments deeper
+        try:
+            return Episode.model_validate(json.loads(data))
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            raise UserError(
+                f"{self._episodes.path} holds an episode whose '{where}' is not understood. Upgrade ToolMaze."
+            ) from None
+
+
+def payment(model: str, spent: Spent) -> bytes:
+    return compact({"model": model, **{key: value for key, value in spent._asdict().items() if value}})
+
+
+def _compress(path: Path, lines: Iterable[bytes]) -> None:
+    with lzma.open(path.with_name(path.name + PACKED_SUFFIX), "wb") as file:
+        file.writelines(lines)
+
+
+def pack(folder: str | Path, out: str | Path) -> RunFolder:
+    """Writes a compressed copy without replies or superseded episodes. It replaces an earlier packed copy."""
+    source, out = RunFolder(folder), Path(out).expanduser()
+    names = [name + PACKED_SUFFIX for name in (PLANNED, SPENT, EPISODES)]
+    held = {path.name for path in out.iterdir()} if out.is_dir() else set()
+    if out.is_file() or (held and held != {*names, MANIFEST}):
+        raise UserError(f"{out} holds other files. Pack into a new folder.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+            draft = Path(scratch)
+            episodes = map(source._episodes.at, source._offsets().values())
+            _compress(draft / EPISODES, (encode(*entry[:3]) for entry in episodes))
+            _compress(draft / PLANNED, (encode(*entry[:3]) for entry in source._planned))
+            _compress(draft / SPENT, (encode("", "", payment(*total)) for total in source.spent().items()))
+            shutil.copyfile(source.path / MANIFEST, draft / MANIFEST)
+            for name in (*names, MANIFEST):
+                (draft / name).replace(out / name)
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}. Choose another folder.") from None
+    return RunFolder(out)

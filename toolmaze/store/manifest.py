@@ -1,0 +1,155 @@
+"""What a run folder says about itself: settings, versions, what is planned and what was spent."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from pydantic import ValidationError
+
+from toolmaze.errors import UserError
+from toolmaze.records import MODEL_AGENT, ErrorHelp, Json, Limits, ModelSettings, Record, Trial, content_id
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+class Condition(Record):
+    """A trial without its scenario and repeat. Only episodes of one condition may be pooled."""
+
+    suite: str
+    agent: str = MODEL_AGENT
+    model: ModelSettings | None = None
+    prompt: str = "standard"
+    guards: tuple[str, ...] = ()
+    critic: ModelSettings | None = None
+    error_help: tuple[ErrorHelp, ...] = ()
+    limits: Limits = Limits()
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        shared = {name: getattr(trial, name) for name in cls.model_fields if name != "suite"}
+        return cls(suite=trial.scenario.suite, **shared)
+
+    @cached_property
+    def id(self) -> str:
+        return content_id(self.model_dump(mode="json", exclude_defaults=True))
+
+    @property
+    def name(self) -> str:
+        return self.model.name if self.model and self.agent == MODEL_AGENT else self.agent
+
+
+def _flattened(value: Any, path: str = "") -> Json:
+    if not isinstance(value, dict):
+        return {path: value}
+    parts = (_flattened(inner, f"{path}.{key}" if path else key) for key, inner in value.items())
+    return {key: inner for part in parts for key, inner in part.items()}
+
+
+def _settings(condition: Condition) -> Json:
+    model = condition.model.model_dump() if condition.model else {}
+    critic = condition.critic.model_dump() if condition.critic else None
+    return _flattened({**model, **condition.limits.model_dump(), "critic": critic})
+
+
+def labels(conditions: Iterable[Condition]) -> dict[str, str]:
+    """A name for each condition's id: the model's or agent's, with whatever settings tell namesakes apart.
+
+    Label, suite, prompt, guards and error help together name exactly one condition.
+    """
+    unique = {condition.id: condition for condition in conditions}
+    namesakes: dict[tuple[Any, ...], list[Json]] = defaultdict(list)
+    for condition in unique.values():
+        settings = _settings(condition)
+        own = {key: value for key, value in settings.items() if not key.startswith("critic")}
+        namesakes[condition.name, condition.suite].append(own)
+        namesakes[condition.name, condition.suite, condition.guards].append(settings)
+    differing: dict[str, set[str]] = defaultdict(set)
+    for (name, *_), group in namesakes.items():
+        keys = {key for settings in group for key in settings}
+        differing[name] |= {key for key in keys if len({repr(settings.get(key)) for settings in group}) > 1}
+    named = {}
+    for condition in unique.values():
+        settings = _settings(condition)
+        shown = [key for key in sorted(differing[condition.name]) if key in settings and key != "critic"]
+        note = ", ".join(f"{key}={settings[key]}" for key in shown)
+        named[condition.id] = f"{condition.name} ({note})" if note else condition.name
+    return named
+
+
+class TaskSet(Record):
+    """The scenarios that one command selected from one suite and seed."""
+
+    suite: str
+    suite_version: int
+    seed: int
+    scenarios: int
+    hash: str  # of the scenarios' ids, in order
+    selection: Json = {}  # as it was asked for, with files by name only
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    created: str
+    versions: tuple[dict[str, str], ...] = ()  # each set of versions that has written here, oldest first
+    task_sets: tuple[TaskSet, ...] = ()
+    conditions: dict[str, Condition] = {}  # by id
+    planned: int = 0
+    provenance: dict[str, Json] = {}  # of local models, by name
+
+
+class Planned(NamedTuple):
+    """A trial that the run is meant to hold. `trial`, `condition` and `scenario` are ids."""
+
+    trial: str
+    condition: str
+    scenario: str
+    suite: str
+    seed: int
+    task_id: str
+    level: str
+    mode: str
+    repeat: int
+
+
+class Spent(NamedTuple):
+    """What was paid for. `usd` and the tokens leave out the calls for which they are unknown."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    usd: float = 0.0
+    unpriced_calls: int = 0
+    uncounted_calls: int = 0
+
+    @classmethod
+    def on_call(cls, prompt_tokens: int | None, completion_tokens: int | None, usd: float | None) -> Self:
+        uncounted = prompt_tokens is None or completion_tokens is None
+        return cls(
+            1, prompt_tokens or 0, completion_tokens or 0, usd or 0.0, int(usd is None), int(uncounted)
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def plus(self, other: "Spent") -> "Spent":
+        return Spent._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise UserError(f"{folder} has format {fields['format']}, newer than {FORMAT}. Upgrade ToolMaze.")
+        return Manifest.model_validate(fields)
+    except (FileNotFoundError, NotADirectoryError):
+        raise UserError(f"{folder} is not a run folder: it has no {MANIFEST}. Give a run's --out.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError, RecursionError, ValidationError):
+        raise UserError(f"{path} is damaged, or is not ToolMaze's. Restore it from a copy.") from None

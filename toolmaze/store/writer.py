@@ -1,0 +1,207 @@
+"""The one writer of a run folder."""
+
+import json
+import os
+import platform
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from toolmaze.errors import UserError
+from toolmaze.records import Episode, Json, Trial
+from toolmaze.store.folder import EPISODES, PLANNED, REPLIES, SPENT, compact, payment
+from toolmaze.store.log import Appender, Entry, Log, writing
+from toolmaze.store.manifest import MANIFEST, Condition, Manifest, Planned, Spent, TaskSet, read_manifest
+
+LOCK = ".lock"
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in ("toolmaze", "litellm"):
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions
+
+
+def _serialized(episode: Episode) -> bytes:
+    try:
+        return episode.model_dump_json(exclude_defaults=True).encode()
+    except ValueError:  # nested too deeply for pydantic, or half a surrogate pair
+        return compact(episode.model_dump(exclude_defaults=True))
+
+
+def planned(trial: Trial, condition: Condition) -> Planned:
+    scenario = trial.scenario
+    task = (scenario.suite, scenario.seed, scenario.task_id, scenario.level, scenario.mode)
+    return Planned(trial.id, condition.id, scenario.id, *task, trial.repeat)
+
+
+class Writer:
+    """Makes or reopens a run folder and holds its lock: `with Writer(path) as writer`. Safe across threads.
+
+    Whatever a method has written when it returns outlives a kill. A failed write raises `Unfinished`.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.spent = Spent()
+        self._outcomes: dict[str, bool] = {}  # trial id -> whether it was scored
+        self._planned: set[str] = set()
+        self._scenarios: dict[str, str] = {}  # a scenario's name -> its id
+        self._replies: dict[str, int] = {}  # key -> offset
+        self._reply_log = Log(self.path / REPLIES)
+        self._mutex = threading.RLock()
+        with ExitStack() as opened:
+            self._lock(opened)
+            self._open_manifest()
+            self._files = {
+                name: self._reopen(name, remember, opened)
+                for name, remember in (
+                    (PLANNED, lambda entry: self._note_planned(Planned(entry.key, **json.loads(entry.data)))),
+                    (EPISODES, lambda entry: self._note_outcome(entry.key, entry.tag)),
+                    (REPLIES, lambda entry: self._replies.update({entry.key: entry.offset})),
+                    (SPENT, self._note_payment),
+                )
+            }
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._mutex:
+            self._opened.close()
+
+    def plan(self, trials: Iterable[Trial], task_sets: Iterable[TaskSet] = ()) -> None:
+        """Records that the run is meant to hold these trials, beside any planned before."""
+        with self._mutex:
+            for trial in trials:
+                if trial.id not in self._planned:
+                    self._plan(trial)
+            new = [tasks for tasks in task_sets if tasks not in self.manifest.task_sets]
+            self._update(planned=len(self._planned), task_sets=(*self.manifest.task_sets, *new))
+
+    def check_scenario(self, suite: str, seed: int, task_id: str, mode: str, scenario_id: str) -> None:
+        """Refuses a scenario that would be taken for a different one which is here under its name."""
+        if self._scenarios.get(f"{suite} {seed} {task_id} {mode}", scenario_id) != scenario_id:
+            raise UserError(
+                f"{self.path} holds a different {task_id} ({mode}), made with other task settings or another "
+                "version of the suite. The two cannot be pooled: use a new output folder."
+            )
+
+    def is_done(self, trial_id: str) -> bool:
+        """Whether the trial has a scored episode. A provider error leaves it to be run again."""
+        return self._outcomes.get(trial_id, False)
+
+    def has_episode(self, trial_id: str) -> bool:
+        return trial_id in self._outcomes
+
+    def add(self, episode: Episode) -> None:
+        """Appends an episode, which supersedes any earlier one of its trial."""
+        data = _serialized(episode)
+        with self._mutex:
+            if episode.trial.id not in self._planned:
+                self.plan([episode.trial])
+            self._files[EPISODES].append(episode.trial.id, episode.outcome, data)
+            self._note_outcome(episode.trial.id, episode.outcome)
+
+    def add_reply(self, key: str, payer: str, reply: Json) -> None:
+        """Stores a model's reply, with the id of the trial that paid for it."""
+        with self._mutex:
+            self._replies[key] = self._files[REPLIES].append(key, payer, compact(reply))
+
+    def reply(self, key: str) -> tuple[str, Json] | None:
+        """The payer and the reply stored under `key`."""
+        if key not in self._replies:
+            return None
+        entry = self._reply_log.at(self._replies[key])
+        return entry.tag, json.loads(entry.data)
+
+    def add_payment(self, model: str, spent: Spent) -> None:
+        with self._mutex:
+            self.spent = self.spent.plus(spent)
+            self._files[SPENT].append("", "", payment(model, spent))
+
+    def add_provenance(self, model: str, provenance: Json) -> None:
+        with self._mutex:
+            self._update(provenance={**self.manifest.provenance, model: provenance})
+
+    def _plan(self, trial: Trial) -> None:
+        condition = Condition.of(trial)
+        row = planned(trial, condition)
+        self.check_scenario(row.suite, row.seed, row.task_id, row.mode, row.scenario)
+        if condition.id not in self.manifest.conditions:
+            self._update(conditions={**self.manifest.conditions, condition.id: condition})
+        fields = row._asdict()
+        self._files[PLANNED].append(fields.pop("trial"), "", compact(fields))
+        self._note_planned(row)
+
+    def _note_planned(self, row: Planned) -> None:
+        self._planned.add(row.trial)
+        self._scenarios[f"{row.suite} {row.seed} {row.task_id} {row.mode}"] = row.scenario
+
+    def _note_outcome(self, trial_id: str, outcome: str) -> None:
+        self._outcomes[trial_id] = outcome != "provider_error"
+
+    def _note_payment(self, entry: Entry) -> None:
+        fields = json.loads(entry.data)
+        del fields["model"]
+        self.spent = self.spent.plus(Spent(**fields))
+
+    def _lock(self, opened: ExitStack) -> None:
+        if Log(self.path / EPISODES).packed_path.exists():
+            raise UserError(
+                f"{self.path} is a packed run, which cannot be added to. Use a new output folder."
+            )
+        if (self.path / MANIFEST).exists():
+            read_manifest(self.path)
+        elif any((self.path / name).exists() for name in (EPISODES, PLANNED, REPLIES, SPENT)):
+            raise UserError(f"{self.path} has no {MANIFEST}. Restore it, or use a new output folder.")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            opened.enter_context(FileLock(self.path / LOCK, timeout=0, thread_local=False))
+        except Timeout:
+            raise UserError(
+                f"Another run is writing to {self.path}. Wait for it to end, or use another output folder."
+            ) from None
+        except OSError as error:
+            raise UserError(f"Cannot write to {self.path}: {error.strerror}. Use another folder.") from None
+
+    def _open_manifest(self) -> None:
+        exists = (self.path / MANIFEST).exists()
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self.manifest = read_manifest(self.path) if exists else Manifest(created=now)
+        if (versions := _versions()) not in self.manifest.versions:
+            self._update(versions=(*self.manifest.versions, versions))
+
+    def _reopen(self, name: str, remember: Callable[[Entry], None], opened: ExitStack) -> Appender:
+        end = 0
+        for entry in Log(self.path / name):
+            remember(entry)
+            end = entry.end
+        appender = Appender(self.path / name, end)
+        opened.callback(appender.close)
+        return appender
+
+    def _update(self, **changes: Any) -> None:
+        manifest = self.manifest.model_copy(update=changes)
+        if manifest == self.manifest:
+            return
+        draft = self.path / f"{MANIFEST}.new"
+        with writing(self.path / MANIFEST):
+            with draft.open("w", encoding="utf-8") as file:
+                file.write(manifest.model_dump_json(indent=2) + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path / MANIFEST)
+        self.manifest = manifest
