@@ -1,0 +1,163 @@
+"""Convert a dense transformer's safetensors to GGUF with numpy, one tensor in memory at a time."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from toolmaze.llm.local.vocabulary import Unsupported, Vocabulary, read_json
+from toolmaze.records import Json
+
+ARCHITECTURES = {
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "granite": gguf.MODEL_ARCH.GRANITE,
+    "granitemoehybrid": gguf.MODEL_ARCH.GRANITE,  # only with neither experts nor Mamba layers
+    "qwen2": gguf.MODEL_ARCH.QWEN2,
+    "qwen3": gguf.MODEL_ARCH.QWEN3,
+}
+# numpy has no bfloat16, so those are held as integers until they are widened.
+STORED_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+Tensor = NDArray[Any]
+
+
+class Checkpoint:
+    """A downloaded model. Making one checks its description; the weights are needed only to write it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.config = config = read_json(folder / "config.json")
+        if (kind := config.get("model_type")) not in ARCHITECTURES:
+            raise Unsupported(f"its architecture is {kind}, not Llama, Granite, Qwen2 or Qwen3")
+        self.architecture = ARCHITECTURES[kind]
+        self.rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+        features = {
+            "a mixture of experts": config.get("num_local_experts"),
+            "layers other than full attention": set(config.get("layer_types") or ())
+            - {"attention", "full_attention"},
+            "sliding-window attention": config.get("use_sliding_window"),
+            "scaled positions": self.rope.get("rope_type", self.rope.get("type", "default")) != "default",
+            "no rotary positions": config.get("position_embedding_type", "rope") != "rope",
+            "an activation other than SiLU": config.get("hidden_act", "silu") != "silu",
+            "weights that are already quantised": config.get("quantization_config"),
+        }
+        for feature, present in features.items():
+            if present:
+                raise Unsupported(f"it has {feature}")
+        self.heads = config["num_attention_heads"]
+        self.kv_heads = config.get("num_key_value_heads") or self.heads
+        self.vocabulary = Vocabulary(folder)
+
+    def write_gguf(self, path: Path, name: str, quantization: str) -> None:
+        tensors = dict(self._tensors())
+        writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[self.architecture])
+        writer.add_name(name)
+        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
+        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+        self._describe(writer)
+        self.vocabulary.write(writer, self.config["vocab_size"])
+        types = {key: _type_of(key, tensor, quantization) for key, tensor in tensors.items()}
+        for key, tensor in tensors.items():
+            size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, types[key]))
+            writer.add_tensor_info(key, tensor.shape, np.dtype(np.float32), size, raw_dtype=types[key])
+        try:
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_ti_data_to_file()
+            for key, tensor in tensors.items():
+                writer.write_tensor_data(gguf.quantize(_widen(self._rotary_order(key, tensor)), types[key]))
+        finally:
+            writer.close()
+
+    def _describe(self, writer: gguf.GGUFWriter) -> None:
+        config = self.config
+        head_size = config.get("head_dim") or config["hidden_size"] // self.heads
+        writer.add_vocab_size(config["vocab_size"])
+        writer.add_block_count(config["num_hidden_layers"])
+        writer.add_context_length(config["max_position_embeddings"])
+        writer.add_embedding_length(config["hidden_size"])
+        writer.add_feed_forward_length(config.get("shared_intermediate_size") or config["intermediate_size"])
+        writer.add_head_count(self.heads)
+        writer.add_head_count_kv(self.kv_heads)
+        writer.add_key_length(head_size)
+        writer.add_value_length(head_size)
+        writer.add_rope_dimension_count(head_size)
+        writer.add_rope_freq_base(self.rope.get("rope_theta") or config.get("rope_theta", 10_000))
+        writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+        if self.architecture == gguf.MODEL_ARCH.GRANITE:
+            writer.add_attention_scale(config["attention_multiplier"])
+            writer.add_embedding_scale(config["embedding_multiplier"])
+            writer.add_residual_scale(config["residual_multiplier"])
+            writer.add_logit_scale(config["logits_scaling"])
+
+    def _tensors(self) -> Iterator[tuple[str, Tensor]]:
+        """Views of the files on disk, under llama.cpp's names."""
+        files = sorted(self.folder.glob("model*.safetensors"))
+        if not files:
+            raise Unsupported("it has no safetensors weights")
+        names = gguf.get_tensor_name_map(self.architecture, self.config["num_hidden_layers"])
+        for file in files:
+            for name, tensor in _read_safetensors(file):
+                if name == "lm_head.weight" and self.config.get("tie_word_embeddings"):
+                    continue
+                for part_name, part in _unfused(name, tensor).items():
+                    key = names.get_name(part_name, try_suffixes=(".weight", ".bias"))
+                    if key is None:
+                        raise Unsupported(f"it has an unknown tensor, {name}")
+                    yield key, part
+
+    def _rotary_order(self, key: str, tensor: Tensor) -> Tensor:
+        """transformers rotates a head's two halves; llama.cpp's Llama and Granite rotate adjacent pairs."""
+        heads = {"attn_q": self.heads, "attn_k": self.kv_heads}.get(key.split(".")[-2])
+        if heads is None or self.architecture not in (gguf.MODEL_ARCH.LLAMA, gguf.MODEL_ARCH.GRANITE):
+            return tensor
+        return tensor.reshape(heads, 2, -1, *tensor.shape[1:]).swapaxes(1, 2).reshape(tensor.shape)
+
+
+def _read_safetensors(path: Path) -> Iterator[tuple[str, Tensor]]:
+    content = np.asarray(np.memmap(path, mode="r"))
+    start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    header: Json = json.loads(content[8:start].tobytes())
+    header.pop("__metadata__", None)
+    for name, entry in header.items():
+        if entry["dtype"] not in STORED_TYPES:
+            raise Unsupported(f"its weights are stored as {entry['dtype']}")
+        begin, end = entry["data_offsets"]
+        yield (
+            name,
+            content[start + begin : start + end].view(STORED_TYPES[entry["dtype"]]).reshape(entry["shape"]),
+        )
+
+
+def _unfused(name: str, tensor: Tensor) -> dict[str, Tensor]:
+    """Granite 4 keeps the gate and up projections in one tensor."""
+    layer, _, part = name.partition(".shared_mlp.")
+    if part == "input_linear.weight":
+        gate, up = np.split(tensor, 2)
+        return {f"{layer}.mlp.gate_proj.weight": gate, f"{layer}.mlp.up_proj.weight": up}
+    if part == "output_linear.weight":
+        return {f"{layer}.mlp.down_proj.weight": tensor}
+    return {name: tensor}
+
+
+def _widen(tensor: Tensor) -> NDArray[np.float32]:
+    if tensor.dtype.kind != "u":
+        return tensor.astype(np.float32)
+    bits = tensor.astype(np.uint32)
+    bits <<= 16
+    return bits.view(np.float32)
+
+
+def _type_of(key: str, tensor: Tensor, quantization: str) -> gguf.GGMLQuantizationType:
+    types = gguf.GGMLQuantizationType
+    if tensor.ndim == 1:
+        return types.F32
+    if tensor.shape[-1] % 32:  # quantised rows are made of blocks of 32
+        return types.F16
+    if quantization == "Q4_0" and not key.startswith("blk."):  # the output layer suffers most from 4 bits
+        return types.Q8_0
+    return types[quantization]
