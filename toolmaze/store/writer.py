@@ -14,7 +14,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from toolmaze.errors import UserError
-from toolmaze.records import Episode, Json, Trial
+from toolmaze.records import Episode, Json, ModelSettings, Trial
 from toolmaze.store.folder import EPISODES, PLANNED, REPLIES, SPENT, compact, payment
 from toolmaze.store.log import Appender, Entry, Log, writing
 from toolmaze.store.manifest import MANIFEST, Condition, Manifest, Planned, Spent, TaskSet, read_manifest
@@ -132,9 +132,17 @@ class Writer:
             self.spent = self.spent.plus(spent)
             self._files[SPENT].append("", "", payment(model, spent))
 
-    def add_provenance(self, model: str, provenance: Json) -> None:
+    def add_provenance(self, model: ModelSettings, provenance: Json) -> None:
+        """Records what a local server is serving. Other weights under a name that is here are refused."""
+        settings = ", ".join(f"{key}={value}" for key, value in sorted(model.local.items()))
+        name = f"{model.name} ({settings})" if settings else model.name
         with self._mutex:
-            self._update(provenance={**self.manifest.provenance, model: provenance})
+            earlier = self.manifest.provenance.get(name, provenance)
+            if any(earlier.get(key) != provenance.get(key) for key in ("sha256", "revision", "conversion")):
+                raise UserError(
+                    f"The weights of {name} have changed since {self.path} was begun. Use a new output folder."
+                )
+            self._update(provenance={**self.manifest.provenance, name: provenance})
 
     def _plan(self, trial: Trial) -> None:
         condition = Condition.of(trial)

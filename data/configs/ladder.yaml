@@ -1,0 +1,14 @@
+# A scale ladder of local models. All four call tools through constrained JSON, so that size is not
+# confused with format; Granite's native format is a separate point.
+format: 1
+name: ladder
+selection:
+  suite: short
+  tasks_per_level: 5
+models:
+  - {name: local/HuggingFaceTB/SmolLM2-135M-Instruct, tool_format: json, temperature: 0, max_tokens: 400}
+  - {name: local/ibm-granite/granite-4.0-350m, tool_format: json, temperature: 0, max_tokens: 400}
+  - {name: local/HuggingFaceTB/SmolLM2-360M-Instruct, tool_format: json, temperature: 0, max_tokens: 400}
+  - {name: local/HuggingFaceTB/SmolLM2-1.7B-Instruct, tool_format: json, temperature: 0, max_tokens: 400}
+  - {name: local/ibm-granite/granite-4.0-350m, tool_format: native, temperature: 0, max_tokens: 400}
+agents: [oracle, careful, replan, retry, naive, twice, quitter, idle]

@@ -1,0 +1,11 @@
+# A first run: one small model on this machine, with no API key.
+format: 1
+name: quick
+selection:
+  suite: short
+  tasks_per_level: 3
+models:
+  - name: local/ibm-granite/granite-4.0-350m
+    temperature: 0
+    max_tokens: 400
+agents: [oracle, careful, replan, retry, naive, twice, quitter, idle]

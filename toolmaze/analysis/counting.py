@@ -1,0 +1,93 @@
+"""What each metric counts in a results frame, under each judge and convention."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from toolmaze.analysis.estimates import Counts, Floats, Linear, Mask, macro_average
+from toolmaze.analysis.frames import SETTINGS, TASK
+from toolmaze.errors import UserError
+from toolmaze.records import MODES, Json
+
+JUDGES = {"ours": "", "paper": "_paper", "exact": "_exact"}
+RC_CONVENTIONS = ("hits", "all")
+RATES = ("tsr", "prr", "exposure", "rc")
+ALL = "all"
+FAULTED = "faulted"
+IDENTITY = ["condition", *SETTINGS]
+
+
+def choose(name: str, value: str, choices: Iterable[str]) -> str:
+    if value not in choices:
+        raise UserError(f"Unknown {name} '{value}'. Choose from {', '.join(choices)}.")
+    return value
+
+
+def numbers(frame: pd.DataFrame, column: str) -> Floats:
+    """A column as floats, with NaN for what is unknown."""
+    if column not in frame:
+        return np.full(len(frame), np.nan)
+    return frame[column].to_numpy(dtype=float, na_value=np.nan)
+
+
+def conditions(results: pd.DataFrame) -> Iterator[tuple[Json, pd.DataFrame]]:
+    """Each condition's settings and rows."""
+    for _, rows in results.groupby("condition", sort=False):
+        yield {name: rows[name].iloc[0] for name in IDENTITY}, rows
+
+
+def mode_groups(present: Iterable[str]) -> dict[str, list[str]]:
+    """Each mode that was run, then the faulted ones together, then all."""
+    found = set(present)
+    modes: list[str] = [mode for mode in MODES if mode in found]
+    groups = {mode: [mode] for mode in modes} | {FAULTED: [m for m in modes if m != "P0"], ALL: modes}
+    return {name: members for name, members in groups.items() if members}
+
+
+class Sample:
+    """The rows of a results frame as arrays, with codes for task, level and mode."""
+
+    def __init__(self, rows: pd.DataFrame, judge: str = "ours", rc_over: str = "hits") -> None:
+        self._rows = rows
+        self._suffix = JUDGES[choose("judge", judge, JUDGES)]
+        self._rc_over = choose("RC convention", rc_over, RC_CONVENTIONS)
+        self._counts: dict[str, Counts] = {}
+        self.task = rows.groupby(TASK, sort=False, dropna=False).ngroup().to_numpy(dtype=np.intp)
+        self.level, levels = pd.factorize(rows["level"], sort=True)
+        self.levels: list[str] = list(levels)
+        self.mode = np.asarray(pd.Index(MODES).get_indexer(pd.Index(rows["mode"])), dtype=np.intp)
+
+    def in_modes(self, modes: Iterable[str]) -> Mask:
+        wanted = set(modes)
+        return np.array([mode in wanted for mode in MODES])[self.mode]
+
+    def counts(self, metric: str) -> Counts:
+        """`metric` is a rate, or any numeric column."""
+        if metric not in self._counts:
+            part, whole = self._part_and_whole(metric)
+            known = ~np.isnan(part + whole)
+            part, whole = np.where(known, part, 0), np.where(known, whole, 0)
+            tasks = int(self.task.max(initial=0)) + 1
+            self._counts[metric] = Counts(part, whole, self.task, self.level, self.mode, tasks)
+        return self._counts[metric]
+
+    def average(self, metric: str, keep: Mask) -> Linear | None:
+        return macro_average(self.counts(metric).where(keep))
+
+    def _part_and_whole(self, metric: str) -> tuple[Floats, Floats]:
+        rows = self._rows
+        hits = numbers(rows, "hits")
+        faulted = (self.mode > 0).astype(float)
+        if metric == "tsr":
+            return numbers(rows, f"success{self._suffix}"), np.ones(len(rows))
+        if metric == "prr":
+            return numbers(rows, f"recovered{self._suffix}"), hits
+        if metric == "exposure":
+            return np.minimum(hits, 1) * faulted, faulted
+        if metric == "rc":
+            # The paper's RC is set wherever RC applies at all, hit or not.
+            applies = faulted * ~np.isnan(numbers(rows, "recovery_cost_paper")) * (self._suffix != "_exact")
+            counted = applies * (hits > 0) if self._rc_over == "hits" else applies
+            return np.where(hits == 0, 0, numbers(rows, f"recovery_cost{self._suffix}")), counted
+        return numbers(rows, metric), np.ones(len(rows))

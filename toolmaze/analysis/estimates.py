@@ -1,0 +1,168 @@
+"""Macro-averaged rates and their differences, with 95% intervals clustered by task.
+
+Every estimate is a weighted sum of one ratio per level and mode. Its variance comes from linearisation: each
+task's residuals are added up over all its episodes before they are squared, so modes and repeats of a task may
+be correlated in any way.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import nan, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+ALPHA = 0.05
+Z = float(special.ndtri(1 - ALPHA / 2))
+# Tasks that all came out alike say little about variance. The cautious guess counts as this many tasks.
+CAUTION = 2
+
+
+class Estimate(NamedTuple):
+    value: float = nan
+    low: float = nan
+    high: float = nan
+
+    def columns(self, name: str, scale: float = 100) -> dict[str, float]:
+        return {name: self.value * scale, f"{name}_low": self.low * scale, f"{name}_high": self.high * scale}
+
+
+class Difference(NamedTuple):
+    estimate: Estimate = Estimate()
+    p: float = nan
+    task_sd: float = nan
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Per episode: `part` out of `whole`, and the codes of its task, level and mode."""
+
+    part: Floats
+    whole: Floats
+    task: Ints
+    level: Ints
+    mode: Ints
+    tasks: int  # how many task codes there are
+
+    def where(self, keep: Mask) -> "Counts":
+        return Counts(
+            self.part[keep], self.whole[keep], self.task[keep], self.level[keep], self.mode[keep], self.tasks
+        )
+
+
+@dataclass(frozen=True)
+class Linear:
+    """An estimate, and per task its share of the error, its weight and its own weighted score."""
+
+    value: float
+    residual: Floats
+    weight: Floats
+    score: Floats
+    strata: int
+
+    @property
+    def tasks(self) -> int:
+        return int(np.count_nonzero(self.weight))
+
+    def complement(self) -> "Linear":
+        return Linear(1 - self.value, -self.residual, self.weight, self.weight - self.score, self.strata)
+
+
+def macro_average(counts: Counts) -> Linear | None:
+    """The mean over modes of the mean over levels. A cell with nothing to count is left out."""
+    counts = counts.where(counts.whole > 0)
+    if not len(counts.whole):
+        return None
+    levels = int(counts.level.max()) + 1
+    cells, cell = np.unique(counts.mode * levels + counts.level, return_inverse=True)
+    mode_of, level_of = np.divmod(cells, levels)
+    levels_in_mode = np.bincount(mode_of)
+    cell_weight = 1 / levels_in_mode[mode_of] / np.count_nonzero(levels_in_mode)
+    whole = np.bincount(cell, counts.whole)
+    rate = np.bincount(cell, counts.part) / whole
+    value = float(np.average(rate, weights=cell_weight))
+    tasks_in_cell = np.bincount(np.unique(cell * counts.tasks + counts.task) // counts.tasks)
+    # A cell's only task cannot differ from its cell's mean, so it is held against the overall one.
+    lonely = tasks_in_cell == 1
+    centre = np.where(lonely, value, rate)
+    unbias = np.sqrt(tasks_in_cell / np.maximum(tasks_in_cell - 1, 1))
+    per_unit = (cell_weight / whole)[cell]
+
+    def by_task(values: Floats) -> Floats:
+        return np.asarray(np.bincount(counts.task, per_unit * values, counts.tasks), dtype=float)
+
+    residual = by_task(unbias[cell] * (counts.part - centre[cell] * counts.whole))
+    strata = max(1, len(np.unique(level_of[~lonely])))
+    return Linear(value, residual, by_task(counts.whole), by_task(counts.part), strata)
+
+
+def mean_of(terms: Sequence[Linear]) -> Linear:
+    return Linear(
+        float(np.mean([term.value for term in terms])),
+        np.mean([term.residual for term in terms], axis=0),
+        np.mean([term.weight for term in terms], axis=0),
+        np.mean([term.score for term in terms], axis=0),
+        max(term.strata for term in terms),
+    )
+
+
+def _task_scores(linear: Linear, present: Mask) -> Floats:
+    weight = linear.weight[present]
+    return np.divide(linear.score[present], weight, out=np.zeros_like(weight), where=weight > 0)
+
+
+def _trust(task_scores: Floats) -> float:
+    """How far the measured variance can be relied on: by the number of tasks unlike the commonest."""
+    unlike = len(task_scores) - int(np.unique(task_scores.round(9), return_counts=True)[1].max())
+    return unlike / (unlike + CAUTION)
+
+
+def rate_interval(linear: Linear | None) -> Estimate:
+    """Wilson's interval at the effective sample size. At 0 or 1, each task counts as one observation."""
+    if linear is None:
+        return Estimate()
+    rate = min(max(linear.value, 0.0), 1.0)
+    spread = rate * (1 - rate)
+    trust = _trust(_task_scores(linear, linear.weight > 0)) if spread > 1e-12 else 0.0
+    measured = float(linear.residual @ linear.residual) / spread if trust else 0.0
+    inverse_size = trust * measured + (1 - trust) * float(linear.weight @ linear.weight)
+    pull = Z**2 * inverse_size
+    centre = (rate + pull / 2) / (1 + pull)
+    half = sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    return Estimate(rate, min(max(centre - half, 0.0), rate), max(min(centre + half, 1.0), rate))
+
+
+def t_quantile(degrees: float) -> float:
+    return float(special.stdtrit(degrees, 1 - ALPHA / 2))
+
+
+def difference(first: Linear | None, second: Linear | None, *, rates: bool = True) -> Difference:
+    """`first - second`, paired wherever both have the same task."""
+    if first is None or second is None:
+        return Difference()
+    value = round(first.value - second.value, 12)
+    weight = (first.weight + second.weight) / 2
+    present = weight > 0
+    tasks = int(present.sum())
+    degrees = tasks - max(first.strata, second.strata)
+    if degrees < 1:
+        return Difference(Estimate(value, -1, 1), 1.0) if rates else Difference(Estimate(value))
+    residual = first.residual - second.residual
+    variance = float(residual @ residual)
+    if rates:
+        # Agreement on n tasks leaves room for a difference of about z²/n, as no success in n does for a rate.
+        doubt = 1 - _trust(_task_scores(first, present) - _task_scores(second, present))
+        variance += doubt * (Z * float(weight @ weight)) ** 2
+    error = sqrt(variance)
+    half = t_quantile(degrees) * error
+    limit = 1 if rates else np.inf
+    p = 2 * float(special.stdtr(degrees, -abs(value) / error)) if error else nan
+    return Difference(
+        Estimate(value, max(value - half, -limit), min(value + half, limit)), p, error * sqrt(tasks)
+    )

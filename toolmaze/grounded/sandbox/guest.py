@@ -1,0 +1,133 @@
+"""Runs inside WebAssembly, never on the host. The code can tamper with all of it, so no limit rests on it."""
+
+import ast
+import builtins
+import contextlib
+import importlib
+import io
+import json
+import linecache
+import os
+import pkgutil
+import sqlite3
+import sys
+import traceback
+import weakref
+from typing import Any
+
+# The guest is a memory snapshot with no library on disk: only what is imported now can be imported later.
+_NOT_WANTED = "antigravity this idlelib tkinter turtle turtledemo ensurepip venv pydoc_data test".split()  # noqa: SIM905
+_PACKAGES = ("encodings", "json", "pathlib", "importlib", "urllib", "xml.etree", "concurrent")
+_READING_PRAGMAS = {"table_info", "table_xinfo", "table_list", "foreign_key_list", "index_list", "index_info"}
+_SCRIPT = "<code>"
+
+
+def _import_standard_library() -> None:
+    names = sorted(sys.stdlib_module_names - set(_NOT_WANTED))
+    for package in _PACKAGES:
+        found = pkgutil.iter_modules(importlib.import_module(package).__path__)
+        names += [f"{package}.{module.name}" for module in found if module.name != "__main__"]
+    for name in names:
+        with contextlib.suppress(Exception):  # many need an operating system
+            importlib.import_module(name)
+
+
+class _Output(io.StringIO):
+    """Keeps only the start of what is printed."""
+
+    def __init__(self, room: int) -> None:
+        super().__init__()
+        self.room = room
+
+    def write(self, text: str) -> int:
+        self.room -= super().write(text[: self.room])
+        return len(text)
+
+
+def _execute(code: str) -> None:
+    """As a notebook cell does, this prints the value of a last bare expression."""
+    linecache.cache[_SCRIPT] = (len(code), None, code.splitlines(keepends=True), _SCRIPT)
+    tree = ast.parse(code, _SCRIPT)
+    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    names: dict[str, Any] = {"__name__": "__main__", "__file__": "main.py", "exit": sys.exit, "quit": sys.exit}
+    exec(compile(tree, _SCRIPT, "exec"), names)
+    if isinstance(last, ast.Expr):
+        value = eval(compile(ast.Expression(last.value), _SCRIPT, "eval"), names)
+        if value is not None:
+            print(repr(value))
+
+
+def _described(error: BaseException) -> str:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _SCRIPT]
+    place = f"Line {frames[-1].lineno}: {frames[-1].line}\n" if frames else ""
+    return place + "".join(traceback.format_exception_only(error)).strip()
+
+
+def run_python(code: str, room: int) -> dict[str, Any]:
+    opened: dict[str, None] = {}
+    files: list[Any] = []
+    real_open = io.open
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        reads = event == "open" and arguments[2] & os.O_ACCMODE != os.O_WRONLY
+        if (reads or event in ("sqlite3.connect", "os.rename", "os.link")) and not isinstance(arguments[0], int):
+            path = os.fsdecode(arguments[0]).removeprefix("file:").split("?")[0]
+            opened[os.path.realpath(path).lstrip("/")] = None
+
+    def tracked_open(*arguments: Any, **options: Any) -> Any:
+        file = real_open(*arguments, **options)
+        files.append(weakref.ref(file))
+        return file
+
+    builtins.open = io.open = tracked_open
+    sys.addaudithook(note)
+    output = sys.stdout = sys.stderr = _Output(room)
+    error = None
+    try:
+        _execute(code)
+    except SystemExit as stop:
+        error = f"SystemExit: {stop.code}" if stop.code else None
+    except BaseException as raised:
+        error = _described(raised)[:room]
+    for reference in files:  # this interpreter never exits, which is when Python would flush them
+        with contextlib.suppress(Exception):
+            reference().close()
+    return {"output": output.getvalue(), "error": error, "read": list(opened)[:100]}
+
+
+def run_sql(database: str, sql: str, room: int) -> dict[str, Any]:
+    tables: dict[str, None] = {}
+
+    def authorize(action: int, first: str | None, *_: str | None) -> int:
+        if action == sqlite3.SQLITE_READ:
+            tables[str(first)] = None
+        harmless = action == sqlite3.SQLITE_PRAGMA and str(first).lower() in _READING_PRAGMAS
+        return sqlite3.SQLITE_DENY if action in (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_PRAGMA) and not harmless else 0
+
+    try:
+        connection = sqlite3.connect(f"file:{database}?mode=ro&immutable=1", uri=True)
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.set_authorizer(authorize)
+        cursor = connection.execute(sql)
+        rows, more = [], False
+        for row in cursor:
+            cells = [cell.hex() if isinstance(cell, bytes) else cell for cell in row]
+            room -= len(json.dumps(cells)) + 2
+            if more := room < 0:
+                break
+            rows.append(cells)
+        columns = [column[0][:100] for column in cursor.description or ()]
+    except (sqlite3.Error, ValueError, MemoryError) as error:
+        return {"error": str(error)[:500] or "The query needs too much memory.", "read": list(tables)}
+    return {"columns": columns, "rows": rows, "more": more, "error": None, "read": list(tables)}
+
+
+class WitWorld:
+    def run(self, job: str) -> str:
+        os.environ.clear()
+        arguments = json.loads(job)
+        dumps = json.dumps
+        return dumps(run_sql(**arguments) if "sql" in arguments else run_python(**arguments))
+
+
+_import_standard_library()

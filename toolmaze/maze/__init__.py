@@ -1,0 +1,1 @@
+"""The maze family: graph-shaped tasks over a corpus of simulated tools."""

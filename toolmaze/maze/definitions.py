@@ -1,0 +1,105 @@
+"""The corpus format: types, tools and alternatives as they are declared."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from toolmaze.records import Record
+
+CORPUS_FORMAT = 1
+TEXT = "text"
+
+Scalar = str | int | float
+Tables = dict[str, list[Scalar] | dict[str, Scalar]]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
+Expression = Annotated[str, BeforeValidator(str)]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class Draw(Record):
+    """How a value comes about."""
+
+    pattern: str | None = None
+    choices: str | Annotated[tuple[bool | Scalar, ...], Field(min_length=1)] | None = None
+    range: tuple[float, float] | None = None
+    decimals: Annotated[int, Field(ge=0, le=6)] = 0
+    days: tuple[int, int] | None = None
+    compute: Expression | None = None
+
+    @property
+    def ways(self) -> list[str]:
+        return [way for way in ("pattern", "choices", "range", "days", "compute") if getattr(self, way)]
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if any(span and span[0] > span[1] for span in (self.range, self.days)):
+            raise ValueError("the low end is above the high end")
+        return self
+
+
+class ValueType(Draw):
+    about: str = ""
+    noun: str
+    given: str | None = None
+    is_: str | None = Field(default=None, alias="is")
+    possible: tuple[float | None, float | None] | None = None
+    absurd: float | None = None
+
+
+class Rule(Record):
+    kind: Literal["contradictory_fields", "broken_logic", "impossible_date", "common_knowledge"]
+    says: str
+    holds: Expression
+    corrupt: Expression
+
+
+class Tool(Record):
+    role: Annotated[Literal["source", "processor", "action"], BeforeValidator(_lower)]
+    description: str
+    inputs: Annotated[dict[Name, str], Field(min_length=1)]
+    gives: str | None = None
+    extras: dict[Name, Draw] = {}
+    ask: str
+    compute: Expression | None = None
+    hidden: dict[Name, Draw] = {}
+    effect: str | None = None
+    rules: tuple[Rule, ...] = ()
+    domain: str = ""  # set from the file
+
+    @property
+    def can_be_victim(self) -> bool:
+        """Whether it reads something that an agent cannot work out for itself."""
+        return self.role == "source" or (self.role == "processor" and bool(self.hidden))
+
+
+class Alternative(Record):
+    ask: str
+    routes: Annotated[tuple[Annotated[tuple[str, ...], Field(min_length=1)], ...], Field(min_length=2)]
+    derive: dict[str, Expression] = {}
+
+
+class CorpusFile(Record):
+    format: int = CORPUS_FORMAT
+    domain: str = ""
+    tables: Tables = {}
+    types: dict[Name, ValueType] = {}
+    tools: dict[Name, Tool] = {}
+    alternatives: tuple[Alternative, ...] = ()
+
+
+class Definitions(Record):
+    """Tools with all that running them takes. Types have their inherited keys filled in."""
+
+    tools: dict[str, Tool]
+    types: dict[str, ValueType]
+    tables: Tables
+
+    def lineage(self, type_name: str) -> list[str]:
+        """The type, then ever wider ones."""
+        names = [type_name]
+        while names[-1] in self.types and (wider := self.types[names[-1]].is_):
+            names.append(wider)
+        return names

@@ -1,0 +1,107 @@
+"""An errand as it is put together: pieces, with their inputs bound to values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from toolmaze.maze.definitions import TEXT
+from toolmaze.maze.mistakes import route_inputs
+from toolmaze.maze.pieces import Catalogue, Piece
+from toolmaze.maze.task import Node, Stage
+
+
+class DeadEnd(Exception):
+    """These choices make no task; the generator draws again."""
+
+
+class Placed(NamedTuple):
+    piece: Piece
+    bound: dict[str, tuple[str, ...]]  # slot -> values
+
+
+class Errand:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self.placed: list[Placed] = []
+        self.given: list[str] = []
+        self.values: list[str] = []  # those that every route has, oldest first
+        self.loose: list[str] = []  # results that no step takes yet
+        self._types: set[str] = set()
+        self._tools: set[str] = set()
+
+    @property
+    def calls(self) -> tuple[int, int]:
+        """The calls on the shortest and on the longest route."""
+        lengths = [[len(branch) for branch in piece.branches] for piece, _ in self.placed]
+        return sum(map(min, lengths)), sum(map(max, lengths))
+
+    def is_new(self, piece: Piece) -> bool:
+        return self._types.isdisjoint(piece.makes) and self._tools.isdisjoint(piece.tools)
+
+    def bind(self, piece: Piece, taking: Sequence[str]) -> dict[str, tuple[str, ...]] | None:
+        """Binds the piece's inputs so that it takes all of `taking`. None if it does not fit."""
+        if not self.is_new(piece):
+            return None
+        bound: dict[str, tuple[str, ...]] = {}
+        text = next((slot for slot, kind in piece.slots.items() if kind == TEXT), None)
+        stated: list[str] = []
+        for name in taking:
+            lineage = self.catalogue.lineage[name]
+            slot = next((key for key, kind in piece.slots.items() if kind in lineage and key not in bound), None)
+            if slot:
+                bound[slot] = (name,)
+            elif text:
+                stated.append(name)
+            else:
+                return None
+        used = set(taking)
+        for slot, kind in piece.slots.items():
+            if slot not in bound and slot != text:
+                if (other := self._other_input(kind, used)) is None or other in piece.makes:
+                    return None
+                bound[slot] = (other,)
+                used.add(other)
+        if text:
+            # With the latest result as its addressee, a message tells of an earlier one.
+            stated = stated or [name for name in self.values if name not in (*used, *self.given)][-1:]
+            if not stated:
+                return None
+            bound[text] = tuple(stated)
+        return {slot: bound[slot] for slot in piece.slots}
+
+    def _other_input(self, kind: str, used: set[str]) -> str | None:
+        """A value that the errand has already, so that it keeps to its subject; else one to state."""
+        spec = self.catalogue.corpus.types[kind]
+        # Any earlier customer will do as the customer, but a hire date will not do as a travel date.
+        narrower_will_do = not (spec.given and (spec.days or spec.range))
+        for name in reversed(self.values):
+            if name not in used and (name == kind or (narrower_will_do and kind in self.catalogue.lineage[name])):
+                return name
+        return kind if spec.given and kind not in self._types else None
+
+    def add(self, piece: Piece, taking: Sequence[str] = ()) -> None:
+        bound = self.bind(piece, taking)
+        if bound is None:
+            raise DeadEnd
+        taken = [name for names in bound.values() for name in names]
+        stated = [name for name in taken if name not in self.values]
+        result = [piece.gives] if piece.gives else []
+        self.given += stated
+        self.values += stated + result
+        self.loose = [name for name in self.loose if name not in taken] + result
+        self._types.update(stated, piece.makes)
+        self._tools.update(piece.tools)
+        self.placed.append(Placed(piece, bound))
+
+    def stages(self) -> tuple[Stage, ...]:
+        return tuple(
+            Stage(branches=tuple(self._nodes(piece, branch, bound) for branch in piece.branches))
+            for piece, bound in self.placed
+        )
+
+    def _nodes(self, piece: Piece, branch: tuple[str, ...], bound: dict[str, tuple[str, ...]]) -> tuple[Node, ...]:
+        if piece.shape == "step":
+            return (Node(tool=branch[0], inputs=bound),)
+        return tuple(
+            Node(tool=tool, inputs={parameter: bound.get(kind, (kind,)) for parameter, kind in inputs.items()})
+            for tool, inputs in route_inputs(branch, self.catalogue.corpus).items()
+        )
