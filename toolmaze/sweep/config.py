@@ -12,7 +12,7 @@ from toolmaze.bundle import DATA
 from toolmaze.errors import UserError
 from toolmaze.records import ErrorHelp, Json, ModelSettings, Record
 from toolmaze.suites import Selection
-from toolmaze.sweep.lenient import is_nothing, items, known_keys, number, one_line, whole_number, word
+from toolmaze.lenient import is_nothing, items, known_keys, number, one_line, whole_number, word
 from toolmaze.textfiles import read_yaml
 
 FORMAT = 1
