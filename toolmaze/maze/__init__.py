@@ -1,1 +1,11 @@
-"""The maze family: graph-shaped tasks over a corpus of simulated tools."""
+"""The maze: graph-shaped errands over simulated tools."""
+
+from toolmaze.maze.effects import audit
+from toolmaze.maze.recovery import routes_left
+from toolmaze.maze.task import Task, graph
+from toolmaze.maze.verdict import judge
+from toolmaze.maze.world import MazeWorld
+
+open_world = MazeWorld
+
+__all__ = ["Task", "audit", "graph", "judge", "open_world", "routes_left"]

@@ -46,7 +46,7 @@ def violations(task: Task, name: str, arguments: Json, response: Json) -> list[V
     found = [
         Violation("wrong_entity", f"The answer must be about the {parameter} that was asked for.")
         for parameter, argument in echoed(tool, arguments).items()
-        if not same(argument, response[parameter])
+        if not same(argument, response.get(parameter, argument))
     ]
     if tool.gives is None:
         return found

@@ -46,7 +46,9 @@ class Errand:
         stated: list[str] = []
         for name in taking:
             lineage = self.catalogue.lineage[name]
-            slot = next((key for key, kind in piece.slots.items() if kind in lineage and key not in bound), None)
+            slot = next(
+                (key for key, kind in piece.slots.items() if kind in lineage and key not in bound), None
+            )
             if slot:
                 bound[slot] = (name,)
             elif text:
@@ -74,7 +76,9 @@ class Errand:
         # Any earlier customer will do as the customer, but a hire date will not do as a travel date.
         narrower_will_do = not (spec.given and (spec.days or spec.range))
         for name in reversed(self.values):
-            if name not in used and (name == kind or (narrower_will_do and kind in self.catalogue.lineage[name])):
+            if name not in used and (
+                name == kind or (narrower_will_do and kind in self.catalogue.lineage[name])
+            ):
                 return name
         return kind if spec.given and kind not in self._types else None
 
@@ -98,10 +102,14 @@ class Errand:
             for piece, bound in self.placed
         )
 
-    def _nodes(self, piece: Piece, branch: tuple[str, ...], bound: dict[str, tuple[str, ...]]) -> tuple[Node, ...]:
+    def _nodes(
+        self, piece: Piece, branch: tuple[str, ...], bound: dict[str, tuple[str, ...]]
+    ) -> tuple[Node, ...]:
         if piece.shape == "step":
             return (Node(tool=branch[0], inputs=bound),)
         return tuple(
-            Node(tool=tool, inputs={parameter: bound.get(kind, (kind,)) for parameter, kind in inputs.items()})
+            Node(
+                tool=tool, inputs={parameter: bound.get(kind, (kind,)) for parameter, kind in inputs.items()}
+            )
             for tool, inputs in route_inputs(branch, self.catalogue.corpus).items()
         )

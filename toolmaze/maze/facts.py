@@ -21,8 +21,12 @@ def _subset(corpus: Corpus, names: Sequence[str], values: Sequence[str]) -> Defi
     kinds = {*values, *(kind for tool in tools.values() for kind in (*tool.inputs.values(), tool.gives))}
     wider = {name for kind in kinds if kind and kind != TEXT for name in corpus.lineage(kind)}
     types = {name: corpus.types[name] for name in sorted(wider)}
-    text = " ".join(entry.model_dump_json(exclude_defaults=True) for entry in (*tools.values(), *types.values()))
-    tables = {name: corpus.tables[name] for name in sorted(corpus.tables.keys() & set(re.findall(r"\w+", text)))}
+    text = " ".join(
+        entry.model_dump_json(exclude_defaults=True) for entry in (*tools.values(), *types.values())
+    )
+    tables = {
+        name: corpus.tables[name] for name in sorted(corpus.tables.keys() & set(re.findall(r"\w+", text)))
+    }
     return Definitions(tools=tools, types=types, tables=tables)
 
 

@@ -68,8 +68,12 @@ class Generator:
             changed["corpus"] = content_id(self._catalogue.corpus.model_dump(mode="json"))[:8]
         # Turned knobs show in the suite's name, so that such results are never taken for the standard suite's.
         self._label = "+".join([suite, *(f"{name}={value}" for name, value in changed.items())])
-        other_graphs = {name: changed[name] for name in ("route_length", "groups", "corpus") if name in changed}
-        self._id_prefix = "-".join([suite, *([content_id(other_graphs)[:6]] if other_graphs else []), f"s{seed}"])
+        other_graphs = {
+            name: changed[name] for name in ("route_length", "groups", "corpus") if name in changed
+        }
+        self._id_prefix = "-".join(
+            [suite, *([content_id(other_graphs)[:6]] if other_graphs else []), f"s{seed}"]
+        )
 
     def tasks(self, level: str) -> Iterator[list[Scenario]]:
         """Endless. A task depends only on the earlier ones of its level, so a larger suite extends a smaller."""
@@ -96,7 +100,9 @@ class Generator:
             )
             lasting = {"duration": self._knobs.fault_duration}
             yield [
-                clean.model_copy(update={"mode": mode, "faults": tuple(f.model_copy(update=lasting) for f in placed)})
+                clean.model_copy(
+                    update={"mode": mode, "faults": tuple(f.model_copy(update=lasting) for f in placed)}
+                )
                 for mode, placed in faults.items()
             ]
 
@@ -124,7 +130,9 @@ class Generator:
             "Choose other levels, another route length or number of groups, or add tools that link up."
         )
 
-    def _walk(self, walker: Walker, level: str, calls: int, groups: int, place: float, rng: random.Random) -> Errand:
+    def _walk(
+        self, walker: Walker, level: str, calls: int, groups: int, place: float, rng: random.Random
+    ) -> Errand:
         group_may_open = self._suite == "short"
         if level == "C4":
             return walker.branching(calls, groups, group_may_open)
@@ -147,7 +155,10 @@ def _specs(task: Task) -> tuple[ToolSpec, ...]:
         arguments = (
             task.arguments(task.nodes[name], task.facts)
             if name in task.nodes
-            else {key: "" if kind == TEXT else draw(task.types[kind], task.tables, rng) for key, kind in tool.inputs.items()}
+            else {
+                key: "" if kind == TEXT else draw(task.types[kind], task.tables, rng)
+                for key, kind in tool.inputs.items()
+            }
         )
         specs.append(spec_of(task, name, respond(task, name, arguments)))
     rng.shuffle(specs)

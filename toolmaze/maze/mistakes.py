@@ -70,7 +70,9 @@ def check_tool(name: str, tool: Tool, corpus: Definitions) -> None:
     _require(tool.gives or action, "gives", "a source or processor must give a value. Name its type.")
     if tool.gives:
         _known(tool.gives, corpus.types, "type", "gives")
-        _require(tool.gives not in tool.inputs.values(), "gives", "it is an input's type. Use a narrower one.")
+        _require(
+            tool.gives not in tool.inputs.values(), "gives", "it is an input's type. Use a narrower one."
+        )
         guessable = not processor and variety(corpus.types[tool.gives], corpus.tables) < MIN_VARIETY
         _require(not guessable, "gives", f"it could be guessed. Give it {MIN_VARIETY} or more values.")
     _require(bool(tool.compute) == processor, "compute", "every processor has it, and no other tool.")
@@ -102,12 +104,18 @@ def _try_out(name: str, tool: Tool, corpus: Definitions) -> None:
         rng, field = seeded(name, attempt), "compute"
         specs = {key: corpus.types[kind] for key, kind in tool.inputs.items() if kind != TEXT}
         names: Json = {key: draw(spec, corpus.tables, rng) for key, spec in (specs | tool.hidden).items()}
-        results = {tool.gives: Draw(compute=tool.compute) if tool.compute else corpus.types[tool.gives]} if tool.gives else {}
+        results = (
+            {tool.gives: Draw(compute=tool.compute) if tool.compute else corpus.types[tool.gives]}
+            if tool.gives
+            else {}
+        )
         try:
             for key, spec in (results | tool.extras).items():
                 field = f"extras.{key}" if key in tool.extras else "compute"
                 names[key] = (
-                    evaluate(spec.compute, names, corpus.tables, rng) if spec.compute else draw(spec, corpus.tables, rng)
+                    evaluate(spec.compute, names, corpus.tables, rng)
+                    if spec.compute
+                    else draw(spec, corpus.tables, rng)
                 )
             field = "rules"
             for rule in tool.rules:

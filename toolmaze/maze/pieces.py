@@ -58,7 +58,9 @@ def _pieces(corpus: Corpus) -> tuple[list[Piece], list[Piece]]:
             last = corpus.tools[pair[0][-1]]
             slots = {kind: kind for kind in outside_inputs(pair[0], corpus)}
             makes = frozenset(str(corpus.tools[name].gives) for route in pair for name in route)
-            groups.append(Piece(pair, slots, last.gives, makes, alternative.ask, last.domain, derive=alternative.derive))
+            groups.append(
+                Piece(pair, slots, last.gives, makes, alternative.ask, last.domain, derive=alternative.derive)
+            )
     return steps, groups
 
 
@@ -82,7 +84,9 @@ class Catalogue:
         self.opening = [{piece for piece in pieces if self._can_open(piece)}]
         self.closing = [{step for step in self.steps if step.is_action}]
         for count in range(MAX_STEPS):
-            self.opening.append({piece for piece in pieces if not self.opening[-1].isdisjoint(self.makers[piece])})
+            self.opening.append(
+                {piece for piece in pieces if not self.opening[-1].isdisjoint(self.makers[piece])}
+            )
             self.closing.append(
                 {
                     piece
@@ -95,7 +99,9 @@ class Catalogue:
     def _by_input(self, pieces: list[Piece]) -> dict[str | None, list[Piece]]:
         takers: dict[str | None, list[Piece]] = defaultdict(list)
         for name, lineage in self.lineage.items():
-            takers[name] = [piece for piece in pieces if any(kind in lineage for kind in piece.slots.values())]
+            takers[name] = [
+                piece for piece in pieces if any(kind in lineage for kind in piece.slots.values())
+            ]
         return takers
 
     def _can_open(self, piece: Piece) -> bool:

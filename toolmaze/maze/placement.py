@@ -18,7 +18,7 @@ def _damages(task: Task, route: tuple[Node, ...], corrupted: Json) -> bool:
     wrong: set[str] = set()
     for node in route:
         tool = task.tools[node.tool]
-        if any(name in wrong for names in node.inputs.values() for name in names):
+        if not wrong.isdisjoint(node.takes):
             if tool.role == "action":
                 return not task.does_its_step(node.tool, task.arguments(node, believed))
             value = result_of(task, node.tool, task.arguments(node, believed))
@@ -39,7 +39,9 @@ def _implicit_fault(task: Task, group: str, victim: str, rng: random.Random, kin
     offered = sorted(corruptions(task, victim, rng), key=lambda offer: (kinds[offer[0].kind], rng.random()))
     for violation, shown in offered:
         if all(_damages(task, route, {victim: shown[field]}) for route in routes):
-            return Fault(group=group, node=victim, kind=violation.kind, shown=shown, field=field, rule=violation.rule)
+            return Fault(
+                group=group, node=victim, kind=violation.kind, shown=shown, field=field, rule=violation.rule
+            )
     raise DeadEnd
 
 

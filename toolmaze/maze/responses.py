@@ -17,7 +17,8 @@ def echoed(tool: Tool, arguments: Json) -> Json:
 def _hidden_values(tool: Tool, arguments: Json, definitions: Definitions, salt: str) -> Json:
     subject = sorted(value for value in arguments.values() if isinstance(value, str))
     return {
-        name: draw(spec, definitions.tables, seeded(salt, name, subject)) for name, spec in tool.hidden.items()
+        name: draw(spec, definitions.tables, seeded(salt, name, subject))
+        for name, spec in tool.hidden.items()
     }
 
 

@@ -15,6 +15,10 @@ class Node(Record):
     tool: str
     inputs: dict[str, tuple[str, ...]]  # parameter -> the value that it takes; free text may take several
 
+    @property
+    def takes(self) -> list[str]:
+        return [name for names in self.inputs.values() for name in names]
+
 
 class Stage(Record):
     """A plain step has one branch of one node. A group has two branches."""
@@ -54,6 +58,12 @@ class Task(Definitions):
     def actions(self) -> list[Node]:
         return [node for node in self.nodes.values() if self.tools[node.tool].role == "action"]
 
+    def stage_of(self, tool: str) -> Stage:
+        return next(stage for stage in self.stages if any(self.nodes[tool] in b for b in stage.branches))
+
+    def result_name(self, stage: Stage) -> str | None:
+        return self.tools[stage.branches[0][-1].tool].gives
+
     def arguments(self, node: Node, values: Json) -> Json:
         """The node's arguments for an agent that believes `values`."""
         return {
@@ -90,7 +100,7 @@ def graph(scenario: Scenario) -> Graph:
         edges=tuple(
             (maker, node.tool, name)
             for node in task.nodes.values()
-            for name in itertools.chain(*node.inputs.values())
+            for name in node.takes
             for maker in task.nodes
             if task.tools[maker].gives == name
         ),

@@ -41,7 +41,9 @@ class Walker:
     def _opened(self, anchor: Piece, steps_before: int) -> Errand:
         path = [anchor]
         for remaining in reversed(range(steps_before)):
-            makers = (step for step in self._catalogue.makers[path[0]] if step in self._catalogue.opening[remaining])
+            makers = (
+                step for step in self._catalogue.makers[path[0]] if step in self._catalogue.opening[remaining]
+            )
             path.insert(0, self._pick((step for step in makers if step not in path), path[0]))
         errand = Errand(self._catalogue)
         for piece in path:
@@ -74,7 +76,11 @@ class Walker:
 
         def fits(piece: Piece) -> bool:
             before, after = steps_around(piece)
-            return before <= MAX_STEPS and piece in catalogue.opening[before] and piece in catalogue.closing[after]
+            return (
+                before <= MAX_STEPS
+                and piece in catalogue.opening[before]
+                and piece in catalogue.closing[after]
+            )
 
         pieces = catalogue.steps if "step" in shapes else catalogue.groups
         anchor = self._pick(piece for piece in pieces if piece.shape in shapes and fits(piece))
@@ -86,7 +92,9 @@ class Walker:
         catalogue, rng = self._catalogue, self._rng
         spare = calls - groups - 1
         before = rng.randint(0 if group_may_open else 1, max(1, min(spare // 2, MAX_STEPS)))
-        errand = self._opened(self._pick(g for g in catalogue.groups if g in catalogue.opening[before]), before)
+        errand = self._opened(
+            self._pick(g for g in catalogue.groups if g in catalogue.opening[before]), before
+        )
         for _ in range(groups - 1):
             self._branch(errand, rng.randint(0, min(2, max(0, spare // 3))))
         while len(errand.loose) > 1 and (left := calls - errand.calls[0]) > 0:

@@ -20,7 +20,11 @@ def word_request(errand: Errand, facts: Json, rng: random.Random) -> str:
     types = errand.catalogue.corpus.types
 
     def mention(name: str) -> str:
-        return str(types[name].given).replace("{}", str(facts[name])) if name in errand.given else types[name].noun
+        return (
+            str(types[name].given).replace("{}", str(facts[name]))
+            if name in errand.given
+            else types[name].noun
+        )
 
     sentences = []
     frame, latest = "", None
@@ -28,7 +32,15 @@ def word_request(errand: Errand, facts: Json, rng: random.Random) -> str:
         words = {slot: listed([mention(name) for name in names]) for slot, names in bound.items()}
         clause = SLOT.sub(lambda match: words[match[1]], piece.ask)  # noqa: B023
         follows_on = any(latest in names for names in bound.values())
-        frames = _FIRST if index == 0 else _LAST if index == len(errand.placed) - 1 else _NEXT if follows_on else _ASIDE
+        frames = (
+            _FIRST
+            if index == 0
+            else _LAST
+            if index == len(errand.placed) - 1
+            else _NEXT
+            if follows_on
+            else _ASIDE
+        )
         frame = rng.choice([other for other in frames if other != frame])
         sentence = frame.format(clause)
         sentences.append(sentence[0].upper() + sentence[1:])

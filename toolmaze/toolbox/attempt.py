@@ -169,7 +169,9 @@ class Attempt:
 
     def _log_unrun(self, name: str, arguments: Json, shown: Json, raw: str | None = None) -> Json:
         self.events.append(
-            Event(step=self.steps, tool=name, arguments=arguments, raw_arguments=raw, result=None, shown=shown)
+            Event(
+                step=self.steps, tool=name, arguments=arguments, raw_arguments=raw, result=None, shown=shown
+            )
         )
         return shown
 
@@ -241,7 +243,10 @@ class Attempt:
         if not is_error(result):
             return result
         withheld = {"next_step", "valid_values"} - set(self.trial.error_help)
-        return {**result, "error": {key: text for key, text in result["error"].items() if key not in withheld}}
+        return {
+            **result,
+            "error": {key: text for key, text in result["error"].items() if key not in withheld},
+        }
 
 
 def _through(guard: ToolGuard, inner: ToolCall, name: str, arguments: Json) -> Json:
