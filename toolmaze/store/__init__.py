@@ -1,7 +1,18 @@
 """The run folder: a manifest, append-only episodes, stored replies and what was spent."""
 
 from toolmaze.store.folder import RunFolder, pack
-from toolmaze.store.manifest import Condition, Manifest, Planned, Spent, TaskSet, labels
+from toolmaze.store.manifest import Condition, Manifest, Planned, Spent, TaskSet, is_run_folder, same_weights
 from toolmaze.store.writer import Writer
 
-__all__ = ["Condition", "Manifest", "Planned", "RunFolder", "Spent", "TaskSet", "Writer", "labels", "pack"]
+__all__ = [
+    "Condition",
+    "Manifest",
+    "Planned",
+    "RunFolder",
+    "Spent",
+    "TaskSet",
+    "Writer",
+    "is_run_folder",
+    "pack",
+    "same_weights",
+]

@@ -44,6 +44,11 @@ class RunFolder:
         """The trials that have an episode, in the order of the plan."""
         return list(self._offsets())
 
+    def scored_ids(self) -> set[str]:
+        """The trials that a resume would not run again."""
+        outcomes = {entry.key: entry.tag for entry in self._episodes}
+        return {trial_id for trial_id, outcome in outcomes.items() if outcome != "provider_error"}
+
     def episode(self, trial_id: str) -> Episode:
         return self._parse(self._data(trial_id))
 

@@ -3,6 +3,7 @@
 A line is `{"crc":"…","key":"…","tag":"…","data":…}`. The key and the tag can be read without parsing the data.
 """
 
+import codecs
 import lzma
 import os
 import re
@@ -38,7 +39,7 @@ def encode(key: str, tag: str, data: bytes) -> bytes:
 
 
 def _decode(line: bytes, offset: int) -> Entry | None:
-    text = line.rstrip()
+    text = line.removeprefix(codecs.BOM_UTF8).rstrip()
     head = _HEAD.match(text)
     if not head or zlib.crc32(text[head.start(2) :]) != int(head[1], 16):
         return None

@@ -1,11 +1,9 @@
 """What a run folder says about itself: settings, versions, what is planned and what was spent."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pydantic import ValidationError
 
@@ -42,44 +40,6 @@ class Condition(Record):
         return self.model.name if self.model and self.agent == MODEL_AGENT else self.agent
 
 
-def _flattened(value: Any, path: str = "") -> Json:
-    if not isinstance(value, dict):
-        return {path: value}
-    parts = (_flattened(inner, f"{path}.{key}" if path else key) for key, inner in value.items())
-    return {key: inner for part in parts for key, inner in part.items()}
-
-
-def _settings(condition: Condition) -> Json:
-    model = condition.model.model_dump() if condition.model else {}
-    critic = condition.critic.model_dump() if condition.critic else None
-    return _flattened({**model, **condition.limits.model_dump(), "critic": critic})
-
-
-def labels(conditions: Iterable[Condition]) -> dict[str, str]:
-    """A name for each condition's id: the model's or agent's, with whatever settings tell namesakes apart.
-
-    Label, suite, prompt, guards and error help together name exactly one condition.
-    """
-    unique = {condition.id: condition for condition in conditions}
-    namesakes: dict[tuple[Any, ...], list[Json]] = defaultdict(list)
-    for condition in unique.values():
-        settings = _settings(condition)
-        own = {key: value for key, value in settings.items() if not key.startswith("critic")}
-        namesakes[condition.name, condition.suite].append(own)
-        namesakes[condition.name, condition.suite, condition.guards].append(settings)
-    differing: dict[str, set[str]] = defaultdict(set)
-    for (name, *_), group in namesakes.items():
-        keys = {key for settings in group for key in settings}
-        differing[name] |= {key for key in keys if len({repr(settings.get(key)) for settings in group}) > 1}
-    named = {}
-    for condition in unique.values():
-        settings = _settings(condition)
-        shown = [key for key in sorted(differing[condition.name]) if key in settings and key != "critic"]
-        note = ", ".join(f"{key}={settings[key]}" for key in shown)
-        named[condition.id] = f"{condition.name} ({note})" if note else condition.name
-    return named
-
-
 class TaskSet(Record):
     """The scenarios that one command selected from one suite and seed."""
 
@@ -99,6 +59,11 @@ class Manifest(Record):
     conditions: dict[str, Condition] = {}  # by id
     planned: int = 0
     provenance: dict[str, Json] = {}  # of local models, by name
+
+
+def same_weights(one: Json, other: Json) -> bool:
+    """Whether two records of a local model's provenance describe the same model."""
+    return all(one.get(key) == other.get(key) for key in ("sha256", "revision", "conversion"))
 
 
 class Planned(NamedTuple):
@@ -138,6 +103,10 @@ class Spent(NamedTuple):
 
     def plus(self, other: "Spent") -> "Spent":
         return Spent._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+
+
+def is_run_folder(path: str | Path) -> bool:
+    return (Path(path).expanduser() / MANIFEST).exists()
 
 
 def read_manifest(folder: Path) -> Manifest:

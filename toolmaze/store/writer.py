@@ -17,7 +17,16 @@ from toolmaze.errors import UserError
 from toolmaze.records import Episode, Json, ModelSettings, Trial
 from toolmaze.store.folder import EPISODES, PLANNED, REPLIES, SPENT, compact, payment
 from toolmaze.store.log import Appender, Entry, Log, writing
-from toolmaze.store.manifest import MANIFEST, Condition, Manifest, Planned, Spent, TaskSet, read_manifest
+from toolmaze.store.manifest import (
+    MANIFEST,
+    Condition,
+    Manifest,
+    Planned,
+    Spent,
+    TaskSet,
+    read_manifest,
+    same_weights,
+)
 
 LOCK = ".lock"
 
@@ -138,7 +147,7 @@ class Writer:
         name = f"{model.name} ({settings})" if settings else model.name
         with self._mutex:
             earlier = self.manifest.provenance.get(name, provenance)
-            if any(earlier.get(key) != provenance.get(key) for key in ("sha256", "revision", "conversion")):
+            if not same_weights(earlier, provenance):
                 raise UserError(
                     f"The weights of {name} have changed since {self.path} was begun. Use a new output folder."
                 )
