@@ -132,7 +132,11 @@ def rate_interval(linear: Linear | None) -> Estimate:
     trust = _trust(_task_scores(linear, linear.weight > 0)) if spread > 1e-12 else 0.0
     measured = float(linear.residual @ linear.residual) / spread if trust else 0.0
     inverse_size = trust * measured + (1 - trust) * float(linear.weight @ linear.weight)
-    pull = Z**2 * inverse_size
+    return wilson(rate, inverse_size)
+
+
+def wilson(rate: float, inverse_size: float) -> Estimate:
+    spread, pull = rate * (1 - rate), Z**2 * inverse_size
     centre = (rate + pull / 2) / (1 + pull)
     half = sqrt(pull * spread + pull**2 / 4) / (1 + pull)
     return Estimate(rate, min(max(centre - half, 0.0), rate), max(min(centre + half, 1.0), rate))
@@ -140,6 +144,21 @@ def rate_interval(linear: Linear | None) -> Estimate:
 
 def t_quantile(degrees: float) -> float:
     return float(special.stdtrit(degrees, 1 - ALPHA / 2))
+
+
+def mean_of_sample(values: Floats) -> Difference:
+    """The mean of independent values, with Student's interval and test against 0."""
+    mean, error, degrees = (
+        float(values.mean()),
+        float(values.std(ddof=1)) / sqrt(len(values)),
+        len(values) - 1,
+    )
+    half = t_quantile(degrees) * error
+    return Difference(Estimate(mean, mean - half, mean + half), _two_sided(mean, error, degrees))
+
+
+def _two_sided(value: float, error: float, degrees: int) -> float:
+    return 2 * float(special.stdtr(degrees, -abs(value) / error)) if error else nan
 
 
 def difference(first: Linear | None, second: Linear | None, *, rates: bool = True) -> Difference:
@@ -162,7 +181,7 @@ def difference(first: Linear | None, second: Linear | None, *, rates: bool = Tru
     error = sqrt(variance)
     half = t_quantile(degrees) * error
     limit = 1 if rates else np.inf
-    p = 2 * float(special.stdtr(degrees, -abs(value) / error)) if error else nan
+    p = _two_sided(value, error, degrees)
     return Difference(
         Estimate(value, max(value - half, -limit), min(value + half, limit)), p, error * sqrt(tasks)
     )

@@ -1,6 +1,6 @@
 """TSR, PRR, RC and the composite by condition, level and mode, in percent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -18,6 +18,7 @@ from toolmaze.analysis.counting import (
     mode_groups,
 )
 from toolmaze.analysis.estimates import Estimate, Mask, macro_average, mean_of, rate_interval
+from toolmaze.errors import UserError
 from toolmaze.records import MODES, Json
 
 METRICS = (*RATES, "composite")
@@ -104,6 +105,22 @@ def _composite(sample: Sample, keep: Mask) -> Estimate:
             return Estimate()
     tsr, prr, rc = (sample.average(metric, keep) for metric in ("tsr", "prr", "rc"))
     return rate_interval(mean_of([tsr, prr, rc.complement()])) if tsr and prr and rc else Estimate()
+
+
+def rate_by(results: pd.DataFrame, column: str, by: Sequence[str] = ("condition",)) -> pd.DataFrame:
+    """Any column of values from 0 to 1 as a rate in percent, averaged and clustered as TSR is."""
+    by = [by] if isinstance(by, str) else list(by)
+    for name in (column, *by):
+        choose("column", name, list(results.columns))
+    known = results[results[column].notna()]
+    if not known[column].astype(float).between(0, 1).all():
+        raise UserError(f"'{column}' is not a rate. Give a column of values from 0 to 1.")
+    table = []
+    for key, rows in known.groupby(by, dropna=False):
+        linear = macro_average(Sample(rows.assign(value=rows[column])).counts("value"))
+        counts = {"n": len(rows), "tasks": linear.tasks if linear else 0}
+        table.append(dict(zip(by, key, strict=True)) | rate_interval(linear).columns(column) | counts)
+    return pd.DataFrame(table, columns=[*by, *with_interval(column), "n", "tasks"])
 
 
 def overall(summary: pd.DataFrame) -> pd.DataFrame:

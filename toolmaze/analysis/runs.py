@@ -10,16 +10,21 @@ import pandas as pd
 
 from toolmaze.analysis import metrics
 from toolmaze.analysis.frames import episode_row, frame, pending_row
+from toolmaze.analysis.viewer import twins, viewable
 from toolmaze.errors import UserError
 from toolmaze.records import Episode, Json
-from toolmaze.store import Manifest, RunFolder
+from toolmaze.store import Manifest, RunFolder, Spent
 
 
 class Episodes(Sequence[Episode]):
-    """A run's episodes in the order of `Run.results()`. Each is read when it is asked for."""
+    """A run's episodes in the order of `Run.results()`. Each is read when it is asked for.
 
-    def __init__(self, trial_ids: list[str], read: Callable[[str], Episode]) -> None:
-        self._trial_ids = trial_ids
+    In a notebook, `episodes[17]` shows itself beside its clean twin.
+    """
+
+    def __init__(self, results: pd.DataFrame, read: Callable[[str], Episode]) -> None:
+        self._results = results
+        self._trial_ids: list[str] = results["trial_id"].tolist()
         self._read = read
 
     def __len__(self) -> int:
@@ -32,7 +37,19 @@ class Episodes(Sequence[Episode]):
     def __getitem__(self, row: int | slice) -> Episode | list[Episode]:
         if isinstance(row, slice):
             return [self._read(trial_id) for trial_id in self._trial_ids[row]]
-        return self._read(self._trial_ids[row])
+        return viewable(self._read(self._trial_ids[row]), lambda: self.twin(row))
+
+    def __iter__(self) -> Iterator[Episode]:
+        return map(self._read, self._trial_ids)
+
+    @cached_property
+    def _twins(self) -> dict[int, int]:
+        return twins(self._results)
+
+    def twin(self, row: int) -> Episode | None:
+        """The same trial without its fault, if that was run."""
+        clean = self._twins.get(row % len(self))
+        return None if clean is None else self[clean]
 
     def take(self, rows: Iterable[int]) -> Iterator[Episode]:
         """The episodes of these rows, such as `results.query("success == 0").index`."""
@@ -61,7 +78,7 @@ class Run:
 
     @cached_property
     def episodes(self) -> Episodes:
-        return Episodes(self.results()["trial_id"].tolist(), self._read)
+        return Episodes(self.results(), self._read)
 
     def results(self) -> pd.DataFrame:
         """One row per episode."""
@@ -74,6 +91,16 @@ class Run:
     def completeness(self) -> pd.DataFrame:
         """Trials planned, scored, errored and not yet run, and the bounds that the errors leave on TSR."""
         return metrics.completeness(self._trials)
+
+    def spent(self) -> pd.DataFrame:
+        """All that was paid for, by model: preflights, critics and unfinished episodes too."""
+        totals: dict[str, Spent] = {}
+        for folder in {folder.path.resolve(): folder for folder in self.folders}.values():
+            for model, spent in folder.spent().items():
+                totals[model] = totals.get(model, Spent()).plus(spent)
+        table = pd.DataFrame(list(totals.values()), columns=list(Spent._fields))
+        table.insert(0, "model", list(totals))
+        return table.assign(usd=table["usd"].where(table["unpriced_calls"] < table["calls"]))
 
     def __repr__(self) -> str:
         return f"Run({', '.join(str(folder.path) for folder in self.folders) or self.episodes})"

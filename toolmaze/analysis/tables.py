@@ -87,13 +87,13 @@ def _lines(frame: pd.DataFrame, digits: int) -> list[list[str]]:
     return [[" ".join(re.sub(r"[\x00-\x1f\x7f]", " ", cell).split()) for cell in row] for row in rows]
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def to_markdown(frame: pd.DataFrame, digits: int = 1) -> str:
-    header, *body = [[_markdown_text(cell) for cell in row] for row in _lines(frame, digits)]
+    header, *body = [[markdown_text(cell) for cell in row] for row in _lines(frame, digits)]
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
 
 

@@ -1,0 +1,164 @@
+"""Differences with their intervals: comparisons, guards, and the gap between explicit and implicit faults."""
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from toolmaze.analysis.compare import CANNOT_TELL, PERSISTENCE
+from toolmaze.analysis.counting import FAULTED
+from toolmaze.analysis.figures.style import (
+    GREY,
+    INK,
+    METRICS,
+    MODE_NAMES,
+    PLAYERS,
+    dots,
+    forest,
+    legend,
+    marker,
+    nothing,
+    placed,
+    player_entries,
+    styled,
+)
+
+_GAP_TITLES = {
+    "transient": "Transient\nP1 - P3",
+    "permanent": "Permanent\nP2 - P4",
+    "overall": "Mean of both",
+}
+_EXTRAS = {"extra_tool_calls": "Tool\ncalls", "extra_model_calls": "Model\ncalls", "extra_tokens": "Tokens"}
+
+
+def _tested(table: pd.DataFrame, labels: pd.Series) -> tuple[pd.DataFrame, list[str]]:
+    """Models come before scripted agents, and only a difference that passed its test is filled."""
+    table = table.assign(label=labels).sort_values(
+        "player", key=lambda kinds: kinds.map(list(PLAYERS).index), kind="stable"
+    )
+    rows, names = placed(table, table["label"])
+    return rows.assign(filled=rows["verdict"].isin(["higher", "lower"])), names
+
+
+def _verdict_entries(rows: pd.DataFrame) -> dict[str, Artist]:
+    unclear = [
+        name
+        for name, found in (
+            (CANNOT_TELL, rows["verdict"].eq(CANNOT_TELL)),
+            ("no test", rows["verdict"].isna()),
+        )
+        if found.any()
+    ]
+    entries: dict[str, Artist] = (
+        {"Clear after Holm's correction": marker(INK)} if rows["filled"].any() else {}
+    )
+    if unclear:
+        entries[", or ".join(unclear).capitalize()] = marker(INK, filled=False)
+    return entries | player_entries(rows)
+
+
+def _around_zero(panels: list[Axes], rows: pd.DataFrame, column: str, least: float) -> None:
+    """Gives the panels one scale, which holds 0 and every interval."""
+    values = rows[[column, f"{column}_low", f"{column}_high"]].astype(float)
+    low, high = min(0, values.min().min()), max(least, values.max().max())
+    margin = 0.1 * (high - low)
+    for panel in panels:
+        panel.axvline(0, color=INK, linewidth=0.8)
+        panel.set_xlim(low - margin, high + margin)
+        panel.xaxis.set_major_locator(
+            MaxNLocator("auto" if len(panel.figure.axes) < 3 else 3, steps=[1, 2, 2.5, 5, 10])
+        )
+        panel.tick_params(axis="x", labelsize=8)
+
+
+def _panels(axes: list[Axes], rows: pd.DataFrame, by: str, titles: dict[str, str]) -> None:
+    for panel, (name, title) in zip(axes, titles.items(), strict=True):
+        dots(panel, rows[rows[by] == name], "difference")
+        panel.set_title(title, size=9)
+        panel.set_xlabel("points", size=8.5)
+    _around_zero(axes, rows, "difference", least=5)
+
+
+def _finish(
+    figure: Figure, rows: pd.DataFrame, heading: str, entries: dict[str, Artist] | None = None
+) -> Figure:
+    legend(figure, (entries or {}) | _verdict_entries(rows), columns=5 if len(figure.axes) > 1 else 2)
+    figure.legends[0].set_title(heading)
+    return figure
+
+
+def _metric(rows: pd.DataFrame) -> str:
+    return str(rows["metric"].iloc[0]).upper()
+
+
+@styled
+def differences(table: pd.DataFrame) -> Figure:
+    """A table from `compare`, `prompt_effect` or `guard_effects`, with a panel for each mode."""
+    if table.empty:
+        return nothing("no two conditions differ in this alone")
+    # Where all rows differ from their baselines in the same way, the heading says it once.
+    changes = {
+        (" ".join(sorted(set(own) - set(base))), " ".join(sorted(set(base) - set(own))), own[0] == base[0])
+        for own, base in zip(
+            table["condition"].str.split(", "), table["baseline"].str.split(", "), strict=True
+        )
+    }
+    (added, removed, same_name), *others = changes
+    labels, against = table["condition"] + ", against " + table["baseline"], ""
+    if same_name and added and removed and not others:
+        labels, against = table["condition"].str.replace(f", {added}", "", n=1), f", {added} less {removed}"
+    rows, names = _tested(table, labels)
+    titles = {mode: title for mode, title in MODE_NAMES.items() if mode in set(rows["mode"])}
+    figure, axes = forest(names, len(titles), extra_height=1.7)
+    _panels(axes, rows, "mode", titles)
+    return _finish(figure, rows, f"Difference in {_metric(rows)}{against}, with 95% intervals")
+
+
+@styled
+def guard_effects(table: pd.DataFrame) -> Figure:
+    """Each guard's harm on clean tasks, its gain under faults, and what it adds to a faulted episode."""
+    if table.empty:
+        return nothing("no guarded condition has an unguarded twin")
+    rows, names = _tested(table, table["condition"])
+    # Without a pooled row, a condition has one faulted mode at most.
+    pooled = rows["mode"].eq(FAULTED).groupby(rows["condition"]).transform("any")
+    rows = rows.assign(mode=rows["mode"].where(pooled | rows["mode"].eq("P0"), FAULTED))
+    rows = rows[rows["mode"].isin(["P0", FAULTED])]
+    wanted = {"P0": f"{_metric(rows)} on\nclean tasks", FAULTED: f"{_metric(rows)} under\nfaults"}
+    titles = {mode: title for mode, title in wanted.items() if mode in set(rows["mode"])}
+    costs = rows[rows["mode"] == list(titles)[-1]].assign(filled=True)
+    extras = {column: title for column, title in _EXTRAS.items() if costs[column].notna().any()}
+    widths = [1.4] * len(titles) + [1] * len(extras)
+    figure, axes = forest(names, len(widths), extra_height=1.6, width_ratios=widths)
+    _panels(axes[: len(titles)], rows, "mode", titles)
+    for panel, (column, title) in zip(axes[len(titles) :], extras.items(), strict=True):
+        dots(panel, costs, column, shape="s")
+        _around_zero([panel], costs, column, least=1)
+        panel.set_title(title, size=9)
+        panel.set_xlabel("per episode", size=8.5)
+    return _finish(figure, rows, "Guarded less unguarded, with 95% intervals")
+
+
+@styled
+def gap(table: pd.DataFrame) -> Figure:
+    """The rates under explicit and implicit faults, and the gap between them."""
+    if table.empty:
+        return nothing("no condition met both explicit and implicit faults")
+    rows, names = _tested(table, table["condition"])
+    titles = {faults: _GAP_TITLES[faults] for faults in PERSISTENCE if faults in set(rows["faults"])}
+    figure, (rates, *axes) = forest(
+        names, 1 + len(titles), extra_height=1.6, width_ratios=[1.8] + [1] * len(titles)
+    )
+    widest = rows.drop_duplicates("y", keep="last")
+    rates.hlines(widest["y"], widest["implicit"], widest["explicit"], GREY, linewidth=1.2)
+    shapes = {"explicit": "^", "implicit": "v"}
+    for side, shape in shapes.items():
+        dots(rates, widest.assign(filled=True), side, shape)
+    rates.set_title(METRICS[rows["metric"].iloc[0]], size=9)
+    rates.set(xlim=(-6, 106), xticks=range(0, 101, 25), xlabel="%")
+    _panels(axes, rows, "faults", titles)
+    entries: dict[str, Artist] = {side.capitalize(): marker(INK, shape) for side, shape in shapes.items()}
+    return _finish(
+        figure, rows, f"{_metric(rows)} under explicit faults less implicit ones, with 95% intervals", entries
+    )

@@ -1,0 +1,145 @@
+"""The paper's tables in the shape of a run's, so that the same functions print and draw them.
+
+The paper gives no results by task and no counts of hits. So a model's TSR has an interval, its PRR and RC have
+none, and a mean over the models has a t interval with each model as one observation.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import pandas as pd
+
+from toolmaze.analysis.compare import COMPARISON, GAP, PERSISTENCE, corrected
+from toolmaze.analysis.counting import ALL, choose, mode_groups
+from toolmaze.analysis.estimates import mean_of_sample, wilson
+from toolmaze.analysis.metrics import summary_frame, with_interval
+from toolmaze.analysis.scaling import Scaling, compare_fits, fit_scaling, model_sizes
+from toolmaze.bundle import DATA
+from toolmaze.records import MODES, Json
+
+CITATION = 'Zhu et al., "When Tools Fail", arXiv 2606.05806 (CC BY 4.0)'
+SCALE_CAVEAT = (
+    "The paper gives neither the parameter counts nor the prompt of its scale fit. The inputs used here are "
+    "inferred: they are the ones that reproduce its slopes. One of them, 862B for DeepSeek-V4-Pro, differs from "
+    "the 1.6T in that model's own report (arXiv 2606.19348)."
+)
+_PROMPTS = ("failure-aware", "standard")
+_METRICS = ("tsr", "prr", "rc")
+_TASKS_PER_LEVEL = 100
+_DISPUTED = "DeepSeek-V4-Pro"
+
+
+def _cells() -> pd.DataFrame:
+    """A row for each model, prompt, level and mode."""
+    table = pd.read_csv(DATA / "published" / "results_by_level.csv")
+    cells = pd.wide_to_long(
+        table, list(_METRICS), ["model", "prompt", "level"], "mode", sep="_", suffix=r"P\d"
+    )
+    return cells.reset_index()
+
+
+def _summary_rows(cells: pd.DataFrame) -> Iterator[Json]:
+    rates = {
+        metric: cells.pivot(index="level", columns="mode", values=metric)[list(MODES)] for metric in _METRICS
+    }
+    levels = list(rates["tsr"].index)
+    for level, (mode, group) in product([*levels, ALL], mode_groups(MODES).items()):
+        where = slice(None) if level == ALL else [levels.index(level)], [MODES.index(name) for name in group]
+        parts = {metric: table.to_numpy()[where[0]][:, where[1]] for metric, table in rates.items()}
+        row: Json = {metric: pd.Series(part.ravel()).mean() for metric, part in parts.items()}
+        tasks = _TASKS_PER_LEVEL * len(parts["tsr"])
+        # Counting a task once, however many modes are averaged, is right if they agree and cautious if not.
+        row |= wilson(row["tsr"] / 100, 1 / tasks).columns("tsr")
+        if mode == ALL:
+            row["composite"] = (row["tsr"] + row["prr"] + 100 - row["rc"]) / 3
+        yield row | {"level": level, "mode": mode, "tasks": tasks, "scored": tasks * len(group)}
+
+
+def summary() -> pd.DataFrame:
+    """As `Run.summary()`. The judge is the paper's, and RC is averaged over all faulted episodes."""
+    rows = []
+    for (model, prompt), cells in _cells().groupby(["model", "prompt"]):
+        identity = {"condition": f"{model}, {prompt}", "model": model, "prompt": prompt}
+        rows += [
+            row | identity | {"player": "published", "suite": "published"} for row in _summary_rows(cells)
+        ]
+    return summary_frame(rows)
+
+
+def _by_mode(metric: str, prompt: str) -> pd.DataFrame:
+    """Models by modes, averaged over levels."""
+    cells = _cells()
+    means = (
+        cells[cells["prompt"] == prompt].groupby(["model", "mode"])[choose("metric", metric, _METRICS)].mean()
+    )
+    return means.unstack().dropna(axis="columns")
+
+
+def mode_means() -> pd.DataFrame:
+    """Each metric by prompt and mode, as a mean over the models."""
+    rows: dict[tuple[str, str], Json] = {}
+    for prompt, metric in product(_PROMPTS, _METRICS):
+        for mode, values in _by_mode(metric, prompt).items():
+            row = rows.setdefault(
+                (prompt, str(mode)), {"prompt": prompt, "mode": mode, "models": len(values)}
+            )
+            row |= mean_of_sample(values.to_numpy()).estimate.columns(metric, scale=1)
+    return pd.DataFrame(list(rows.values()), columns=["prompt", "mode", *with_interval(*_METRICS), "models"])
+
+
+def _contrast(first: pd.Series, second: pd.Series) -> Iterator[Json]:
+    """A row for each model, then one for their mean."""
+    for model in first.index:
+        sides = {"value": first[model], "baseline_value": second[model]}
+        yield {"model": model, **sides, "difference": first[model] - second[model]}
+    mean = mean_of_sample((first - second).to_numpy())
+    sides = {"value": first.mean(), "baseline_value": second.mean(), "p": mean.p}
+    yield {"model": f"Mean of {len(first)} models", **sides, **mean.estimate.columns("difference", scale=1)}
+
+
+def _means_last(rows: list[Json], columns: list[str], metric: str) -> pd.DataFrame:
+    ordered = sorted(rows, key=lambda row: ("p" in row, row["model"]))
+    return corrected([row | {"player": "published", "metric": metric} for row in ordered], columns)
+
+
+def gap(metric: str = "prr") -> pd.DataFrame:
+    """As `analysis.gap`: explicit faults less implicit ones."""
+    rows = []
+    for prompt in _PROMPTS:
+        rates = _by_mode(choose("metric", metric, ("tsr", "prr")), prompt)
+        for faults, (explicit, implicit) in PERSISTENCE.items():
+            for row in _contrast(rates[explicit].mean(axis=1), rates[implicit].mean(axis=1)):
+                sides = {"explicit": row["value"], "implicit": row["baseline_value"]}
+                rows.append(row | sides | {"condition": f"{row['model']}, {prompt}", "faults": faults})
+    return _means_last(rows, GAP, metric)
+
+
+def prompt_effect(metric: str = "tsr") -> pd.DataFrame:
+    """As `analysis.prompt_effect`. The paper ran P0 with the standard prompt twice: that row is rerun noise."""
+    aware, standard = (_by_mode(metric, prompt) for prompt in _PROMPTS)
+    rows = []
+    for mode, group in mode_groups(aware.columns).items():
+        for row in _contrast(aware[group].mean(axis=1), standard[group].mean(axis=1)) if mode != ALL else ():
+            names = {"condition": f"{row['model']}, failure-aware", "baseline": f"{row['model']}, standard"}
+            rows.append(row | names | {"mode": mode})
+    return _means_last(rows, COMPARISON, metric)
+
+
+def scaling() -> Scaling:
+    """The paper's scale fit, from inferred inputs: see `SCALE_CAVEAT`."""
+    fit = fit_scaling(DATA / "published" / "scale_points.csv")
+    fit.points["source"] = "Inferred: reproduces the paper's fit"
+    return fit
+
+
+def sensitivity() -> pd.DataFrame:
+    """The scale fit under each prompt, and each size that is given for DeepSeek-V4-Pro."""
+    inferred = scaling().points.set_index("model")["params_b"]
+    reported = inferred.copy()
+    reported[_DISPUTED] = model_sizes([_DISPUTED])["params_b"].iloc[0]
+    fits = {}
+    for prompt, sizes in product(_PROMPTS, (inferred, reported)):
+        rates = {"tsr": _by_mode("tsr", prompt)["P0"], "prr": _by_mode("prr", prompt).mean(axis=1)}
+        points = sizes.to_frame().assign(**rates).reset_index()
+        fits[f"{prompt} prompt, {_DISPUTED} at {sizes[_DISPUTED]:g}B"] = fit_scaling(points)
+    return compare_fits(fits)

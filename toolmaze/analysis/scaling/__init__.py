@@ -1,0 +1,8 @@
+"""Success and recovery against model size."""
+
+from toolmaze.analysis.scaling.binomial import binomial_scaling
+from toolmaze.analysis.scaling.fit import Scaling, compare_fits, fit_scaling
+from toolmaze.analysis.scaling.inputs import model_sizes
+from toolmaze.analysis.scaling.series import scale_run
+
+__all__ = ["Scaling", "binomial_scaling", "compare_fits", "fit_scaling", "model_sizes", "scale_run"]

@@ -1,0 +1,157 @@
+"""Users' tables of scale points and of model sizes, with numbers as people write them."""
+
+import re
+from collections.abc import Callable, Iterable
+from math import nan
+from pathlib import Path
+
+import pandas as pd
+
+from toolmaze.analysis.sheets import Row, read_rows
+from toolmaze.bundle import DATA
+from toolmaze.errors import UserError
+
+MAX_BILLIONS = 100_000
+_MODEL = {
+    "model": ("model name", "name", "models"),
+    "params_b": (
+        *("parameters b", "params billions", "parameters billions", "total params b", "size b"),
+        *("params", "parameters", "size"),
+    ),
+    "family": ("model family",),
+    "source": ("size source",),
+}
+_RATES = {"tsr": ("tsr p0", "p0 tsr", "task success rate"), "prr": ("prr avg", "mean prr", "recovery rate")}
+_UNKNOWN = {
+    "",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    "?",
+    "na",
+    "n/a",
+    "#n/a",
+    "n.a.",
+    "nan",
+    "null",
+    "none",
+    "unknown",
+    r"\n",
+}
+_BILLIONS = {
+    "": 1.0,
+    "b": 1.0,
+    "bn": 1.0,
+    "billion": 1.0,
+    "m": 1e-3,
+    "million": 1e-3,
+    "t": 1e3,
+    "trillion": 1e3,
+}
+_PERCENT = {"": 1.0, "%": 1.0}
+_NUMBER = re.compile(r"([+-]?[.,]?\d[\d.,]{0,40}(?:e[+-]?\d{1,3})?)([a-z%]*)")
+_ONE_GROUP = re.compile(r"\+?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"\+?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+
+
+def _split(cell: str) -> tuple[str, str]:
+    """A cell's digits and its unit. Both are empty if it is no number."""
+    text = re.sub(
+        r"(?<=\d)[ '\u2019_](?=\d{3}(\D|$))|(?<=\d) (?=\D)", "", cell.lower().replace("\u2212", "-")
+    )
+    match = _NUMBER.fullmatch(text)
+    return (match[1], match[2]) if match else ("", "")
+
+
+def _decimal_marks(rows: list[Row], columns: Iterable[str]) -> set[str]:
+    """The decimal marks that these columns show beyond doubt."""
+    cells = [row.cells[name] for name in columns for row in rows]
+    digits = [_split(cell)[0] for cell in cells if isinstance(cell, str)]
+    plain = [text for text in digits if not _GROUPED.fullmatch(text)]
+    return {mark for mark in ".," if any(mark in text for text in plain)}
+
+
+def _number(row: Row, column: str, units: dict[str, float], doubtful: str) -> float:
+    """`doubtful` holds the marks that, before three digits, could as well set off thousands."""
+    cell = row.cells[column]
+    if not isinstance(cell, str):
+        return cell
+    if cell.lower() in _UNKNOWN:
+        return nan
+    digits, unit = _split(cell)
+    if one := _ONE_GROUP.fullmatch(digits):
+        if one[1] in doubtful:
+            whole, decimal = digits.replace(one[1], ""), digits.replace(",", ".") + "0"
+            raise UserError(f"{row.place}: {column} '{cell}' is ambiguous. Write {whole} or {decimal}.")
+    elif grouped := _GROUPED.fullmatch(digits):
+        digits = digits.replace(grouped[1], "")
+    try:
+        return float(digits.replace(",", ".")) * units[unit]
+    except (ValueError, KeyError):
+        example = "44.5 or 44.5%" if units is _PERCENT else "27, 27B or 350M"
+        raise UserError(
+            f"{row.place}: {column} '{cell[:40]}' is not a number. Write it like {example}."
+        ) from None
+
+
+def _checked(row: Row, column: str, value: float, valid: Callable[[float], bool], mend: str) -> float:
+    if pd.notna(value) and not valid(value):
+        raise UserError(f"{row.place}: {column} '{row.cells[column]}' is out of range. {mend}")
+    return value
+
+
+def _read(path: str | Path, rates: dict[str, tuple[str, ...]]) -> pd.DataFrame:
+    rows = read_rows(path, _MODEL | rates, ["model", "params_b", *rates])
+    anywhere, among_sizes = _decimal_marks(rows, ["params_b", *rates]), _decimal_marks(rows, ["params_b"])
+    # A size misread here is wrong a thousandfold, so only other sizes can settle what its mark means.
+    size_doubt = "," * (among_sizes != {","}) + "." * ("," in anywhere and "." not in among_sizes)
+    rate_doubt = "," * ("." in anywhere)
+    table = {}
+    for row in rows:
+        name, family, source = (_text(row, column) for column in ("model", "family", "source"))
+        if name is None:
+            raise UserError(f"{row.place} has no model name. Add it, or remove the row.")
+        if name.casefold() in table:
+            raise UserError(f"{row.place}: '{name[:60]}' is there twice. Keep one row for each model.")
+        size = _number(row, "params_b", _BILLIONS, size_doubt)
+        _checked(
+            row, "params_b", size, lambda b: 0 < b <= MAX_BILLIONS, "Give billions of parameters, above 0."
+        )
+        values = {column: _number(row, column, _PERCENT, rate_doubt) for column in rates}
+        for column, value in values.items():
+            _checked(row, column, value, lambda rate: 0 <= rate <= 100, "Give a percentage from 0 to 100.")
+        table[name.casefold()] = {
+            "model": name,
+            "params_b": size,
+            **values,
+            "family": family,
+            "source": source,
+        }
+    return pd.DataFrame(list(table.values()))
+
+
+def _text(row: Row, column: str) -> str | None:
+    cell = row.cells.get(column, "")
+    return (cell if isinstance(cell, str) else f"{cell:g}") or None
+
+
+def read_points(path: str | Path) -> pd.DataFrame:
+    """A table with the columns model, params_b, tsr and prr (percent). An empty cell is unknown."""
+    return _read(path, _RATES)
+
+
+def model_sizes(models: Iterable[str], sizes: str | Path | None = None) -> pd.DataFrame:
+    """Each model's params_b, family and source, from the table `sizes` or else the bundled one.
+
+    A row fits a name that ends in its own after a slash, in any letter case. Nothing is read out of a name.
+    """
+    tables = [_read(path, {}) for path in (sizes, DATA / "model_sizes.csv") if path is not None]
+    known = [{row["model"].casefold(): row for row in table.to_dict("records")} for table in tables]
+    rows = []
+    for model in dict.fromkeys(models):
+        parts = model.casefold().split("/")
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        found = next((table[name] for table in known for name in endings if name in table), {})
+        rows.append(found | {"model": model})
+    return pd.DataFrame(rows, columns=["model", "params_b", "family", "source"]).astype({"params_b": float})
