@@ -29,7 +29,7 @@ class Reply(Record):
     """One answer of a model, with its calls as they were sent. Unknown is None."""
 
     message: Json  # the assistant's message in OpenAI form
-    finish: Literal["stop", "truncated", "context_overflow"] = "stop"
+    finish: Literal["stop", "truncated", "context_overflow", "unparsed_call"] = "stop"
     detail: str | None = None  # why it did not simply stop
     prompt_tokens: int | None = None  # those read from the provider's cache included
     completion_tokens: int | None = None

@@ -1,0 +1,24 @@
+"""The system prompts. A trial names its prompt, so new wording needs a new name."""
+
+from toolmaze.errors import UserError
+
+_STANDARD = (
+    "Do every part of the user's request, calling tools as needed. "
+    "Take every fact from the request or a tool result; never make one up. "
+    "When all is done, answer briefly. If the task cannot be done, call give_up."
+)
+PROMPTS = {
+    "standard": _STANDARD,
+    "failure-aware": (
+        f"{_STANDARD}\n"
+        "Tools can fail or return wrong data. Check that each result makes sense before you use it. "
+        "If one way fails, another tool or combination of tools may work. "
+        "If nothing works, call give_up and say why."
+    ),
+}
+
+
+def system_prompt(name: str) -> str:
+    if name not in PROMPTS:
+        raise UserError(f"Unknown prompt {name!r}. Use {' or '.join(PROMPTS)}.")
+    return PROMPTS[name]
