@@ -139,7 +139,7 @@ def test_other_weights_under_the_same_name_are_refused(tmp_path):
         writer.add_provenance(model, {"sha256": "a", "server": "1"})
     with Writer(tmp_path) as writer:
         writer.add_provenance(model, {"sha256": "a", "server": "2"})
-        with pytest.raises(UserError, match="weights of local/model.gguf have changed"):
+        with pytest.raises(UserError, match="have changed"):
             writer.add_provenance(model, {"sha256": "b"})
 
 

@@ -1,6 +1,6 @@
 """Append-only JSON Lines files in which every line carries a checksum.
 
-A line is `{"crc":"…","key":"…","tag":"…","data":…}`. The key and the tag can be read without parsing the data.
+A line is `{"crc":"…","key":"…","tag":"…","data":…}`. Key and tag can be read without parsing the data.
 """
 
 import codecs

@@ -149,7 +149,7 @@ class Writer:
             earlier = self.manifest.provenance.get(name, provenance)
             if not same_weights(earlier, provenance):
                 raise UserError(
-                    f"The weights of {name} have changed since {self.path} was begun. Use a new output folder."
+                    f"The weights of {name} have changed since {self.path} was begun. Use a new folder."
                 )
             self._update(provenance={**self.manifest.provenance, name: provenance})
 

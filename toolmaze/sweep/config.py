@@ -10,9 +10,10 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 
 from toolmaze.bundle import DATA
 from toolmaze.errors import UserError
+from toolmaze.lenient import is_nothing, items, known_keys, number, one_line, whole_number, word
+from toolmaze.llm.secrets import SECRET_NAME
 from toolmaze.records import ErrorHelp, Json, ModelSettings, Record
 from toolmaze.suites import Selection
-from toolmaze.lenient import is_nothing, items, known_keys, number, one_line, whole_number, word
 from toolmaze.textfiles import read_yaml
 
 FORMAT = 1
@@ -32,7 +33,6 @@ _ALIASES = {
     "guard": "guards",
     "guard_sets": "guards",
 }
-_NEVER_SAVED = re.compile(r"(^|_)(api_?key|key|secret|password|authorization|credentials|token)$")
 
 
 class Model(Record):
@@ -45,7 +45,9 @@ class Model(Record):
     tool_format: Annotated[Literal["native", "json"], BeforeValidator(word)] = "native"
     options: Json = {}
     local: Json = {}
-    price: tuple[Annotated[_Amount, _real], Annotated[_Amount, _real]] | None = None  # USD a million, in and out
+    price: tuple[Annotated[_Amount, _real], Annotated[_Amount, _real]] | None = (
+        None  # USD a million, in and out
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -58,7 +60,7 @@ class Model(Record):
             (name, settings), *others = given.items() or [("", None)]
             if not others and isinstance(settings, dict):
                 given = {**settings, "name": name}  # `- some/model: {temperature: 0}`
-        if isinstance(given, dict) and any(_NEVER_SAVED.search(word(key)) for key in given):
+        if isinstance(given, dict) and any(SECRET_NAME.search(word(key)) for key in given):
             raise ValueError("a key cannot be given here. Set it in the environment.")
         fields = known_keys(given, cls.model_fields, {"model": "name"})
         kept = {key: value for key, value in fields.items() if value is not None or key == "temperature"}
@@ -90,8 +92,9 @@ def _names(given: Any, joiner: str) -> list[str]:
 
 
 def _sets(given: Any, joiner: str) -> list[tuple[str, ...]]:
-    """Each item is one set: `none`, a name, `a+b` or a list."""
-    return list(dict.fromkeys(tuple(_names(item, joiner)) for item in items(given, "[,;]") or [None]))
+    """Each item is one set: `none`, a name, `a+b` or a list. The order within a set means nothing."""
+    sets = (tuple(sorted(_names(item, joiner))) for item in items(given, "[,;]") or [None])
+    return list(dict.fromkeys(sets))
 
 
 class Config(Record):
@@ -163,7 +166,9 @@ class Config(Record):
     @field_validator("prompts", mode="before")
     @classmethod
     def _prompts(cls, given: Any) -> list[str]:
-        return list(dict.fromkeys(word(name).replace("_", "-") for name in items(given, "[,;]"))) or ["standard"]
+        return list(dict.fromkeys(word(name).replace("_", "-") for name in items(given, "[,;]"))) or [
+            "standard"
+        ]
 
     @field_validator("guards", mode="before")
     @classmethod
@@ -173,7 +178,12 @@ class Config(Record):
     @field_validator("error_help", mode="before")
     @classmethod
     def _error_help(cls, given: Any) -> list[tuple[str, ...]]:
-        return list(dict.fromkeys(tuple(sorted(kinds)) for kinds in _sets(given, "_")))
+        return _sets(given, "_")
+
+    @property
+    def needs_models(self) -> bool:
+        """Whether it says `models: []`, which leaves them to be named when it is run."""
+        return "models" in self.model_fields_set and not self.models
 
     @property
     def out(self) -> Path:
@@ -205,16 +215,22 @@ def _beside(path: Path, given: Any) -> Any:
     return type(given)(path.parent / given) if given and (path.parent / given).exists() else given
 
 
-def load_config(name_or_path: str | Path, models: str | Sequence[str] | None = None) -> Config:
-    """Reads a shipped config by name, or a YAML file. `models` replaces its models."""
+def _read(name_or_path: str | Path) -> Config:
     path = _find(name_or_path)
     config = validated(read_yaml(path), f"{path}: ")
     files = {key: _beside(path, getattr(config.selection, key)) for key in ("corpus", "file")}
     changes: Json = {"selection": config.selection.model_copy(update=files)}
     if "name" not in config.model_fields_set:
         changes["name"] = path.stem
-    if names := [name for item in items(models) for name in items(item)]:
-        # A model that the config describes keeps its settings.
-        described = ([model for model in config.models if model.name == name] or [name] for name in names)
-        changes["models"] = validated({"models": [model for some in described for model in some]}).models
     return config.model_copy(update=changes)
+
+
+def load_config(config: Config | str | Path, models: str | Sequence[str] | None = None) -> Config:
+    """Reads a shipped config by name, or a YAML file. `models` replaces its models."""
+    config = config if isinstance(config, Config) else _read(config)
+    if not (names := [name for item in items(models) for name in items(item)]):
+        return config
+    # A model that the config describes keeps its settings.
+    described = ([model for model in config.models if model.name == name] or [name] for name in names)
+    chosen = validated({"models": [model for some in described for model in some]}).models
+    return config.model_copy(update={"models": chosen})

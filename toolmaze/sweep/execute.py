@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from toolmaze.errors import Unfinished
 from toolmaze.store import Writer
@@ -18,11 +18,13 @@ from toolmaze.sweep.schedule import Schedule
 RESUME = "Run the same command again to resume."
 SECONDS_TO_WIND_DOWN = 10
 
+T = TypeVar("T")
 
-def _on_thread(work: Coroutine[Any, Any, None]) -> None:
+
+def on_thread(work: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, which fails in a notebook because the kernel's own loop is running."""
     running: Future[asyncio.Task[Any]] = Future()
-    ended: Future[None] = Future()
+    ended: Future[T] = Future()
 
     async def main() -> None:
         running.set_result(asyncio.current_task())  # type: ignore[arg-type]
@@ -41,7 +43,7 @@ def _on_thread(work: Coroutine[Any, Any, None]) -> None:
             task.get_loop().call_soon_threadsafe(task.cancel)
         wait([ended], timeout=SECONDS_TO_WIND_DOWN)
         raise
-    ended.result()
+    return ended.result()
 
 
 def _pending(sweep: Sweep, writer: Writer, tally: Tally) -> list[Player]:
@@ -79,7 +81,7 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> None:
         before = writer.spent
         try:
             if pending:
-                _on_thread(_work(sweep, writer, pending, tally, client))
+                on_thread(_work(sweep, writer, pending, tally, client))
         except KeyboardInterrupt:
             say(f"{summary(tally, before, writer.spent)}\nInterrupted. {RESUME}")
             raise

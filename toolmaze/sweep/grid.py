@@ -3,21 +3,19 @@
 import hashlib
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
+from toolmaze.agents.custom import Agent
 from toolmaze.errors import UserError
 from toolmaze.llm import effective_settings
 from toolmaze.records import MODEL_AGENT, Json, Limits, ModelSettings, Scenario, Trial
 from toolmaze.store import TaskSet
 from toolmaze.suites import Selection, protocol
 from toolmaze.sweep.config import Config, Model
-from toolmaze.toolbox import Toolbox
-
-Agent = Callable[[Toolbox], Any]
 
 
 def _without_paths(value: Any) -> Any:
@@ -26,7 +24,9 @@ def _without_paths(value: Any) -> Any:
 
 def _described(selection: Selection) -> Json:
     fields = selection.model_dump(mode="json", exclude_defaults=True, exclude={"suite", "seed"})
-    return {key: _without_paths(value) if key in ("corpus", "file") else value for key, value in fields.items()}
+    return {
+        key: _without_paths(value) if key in ("corpus", "file") else value for key, value in fields.items()
+    }
 
 
 class Scenarios:
@@ -51,10 +51,14 @@ class Scenarios:
         hashes: dict[tuple[str, int, int], Any] = {}
         for scenario in source.scenarios() if isinstance(source, Selection) else source:
             if not isinstance(scenario, Scenario):
-                raise UserError(f"Cannot run a {type(scenario).__name__}. Give scenarios from toolmaze.generate.")
+                raise UserError(
+                    f"Cannot run a {type(scenario).__name__}. Give scenarios from toolmaze.generate."
+                )
             if scenario.id not in seen:
                 seen.add(scenario.id)
-                self._file.write(f"{scenario.id} {scenario.model_dump_json(exclude_defaults=True)}\n".encode())
+                self._file.write(
+                    f"{scenario.id} {scenario.model_dump_json(exclude_defaults=True)}\n".encode()
+                )
                 self.examples.setdefault(scenario.suite, scenario)
                 origin = (scenario.suite, scenario.suite_version, scenario.seed)
                 counts[origin] += 1
@@ -107,10 +111,6 @@ class Player:
     def name(self) -> str:
         return self.model.name if self.model else self.agent
 
-    @property
-    def is_local(self) -> bool:
-        return self.model is not None and self.model.name.startswith("local/")
-
     def variants(self, scenario: Scenario) -> list[Json]:
         """A trial's fields but for its scenario and repeat, once for each combination of factors."""
         if scenario.suite not in self._variants:
@@ -138,8 +138,8 @@ class Player:
         if self.model is None:  # an agent reads no prompt, so it plays once
             prompts = ("standard",) if "standard" in prompts else prompts[:1]
         for prompt, guards, error_help in product(prompts, config.guards, config.error_help):
-            if "critic" in guards and self.model is None and config.critic is None and config.models:
-                continue  # the models are their own critics, and an agent has no model to lend
+            if "critic" in guards and self.model is None:
+                continue  # the critic reviews a model's replies
             yield {
                 "agent": self.agent,
                 "model": settings(self.model),

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from toolmaze.agents import play
+from toolmaze.agents.custom import Agent
 from toolmaze.llm import Endpoint, Reply, Request
 from toolmaze.records import Episode, Json, ModelSettings, Trial, content_id
-from toolmaze.sweep.grid import Agent
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Started(NamedTuple):
     provenance: Json
 
 
-def _server(model: ModelSettings) -> str:
+def server_of(model: ModelSettings) -> str:
     return content_id([model.name, model.api_base, model.local, model.tool_format])
 
 
@@ -37,11 +37,13 @@ class Machine:
 
     def _new_endpoint(self, model: ModelSettings) -> Endpoint:
         pace = self._pace
-        return Endpoint(model, concurrency=pace.concurrency, max_retries=pace.max_retries, deadline=pace.deadline)
+        return Endpoint(
+            model, concurrency=pace.concurrency, max_retries=pace.max_retries, deadline=pace.deadline
+        )
 
     @asynccontextmanager
     async def _endpoint(self, model: ModelSettings) -> AsyncIterator[Endpoint]:
-        server = _server(model)
+        server = server_of(model)
         if server not in self._endpoints:
             self._endpoints[server] = await self._new_endpoint(model).__aenter__()
         self._users[server] += 1
@@ -57,7 +59,7 @@ class Machine:
 
     async def preflight(self, model: ModelSettings) -> list[Reply]:
         async with self._endpoint(model) as endpoint:
-            return list(await endpoint.preflight() or ())
+            return await endpoint.preflight()
 
     async def complete(self, request: Request) -> Reply:
         async with self._endpoint(request.model) as endpoint:
@@ -69,6 +71,6 @@ class Machine:
 
     async def release(self, model: ModelSettings | None = None) -> None:
         """Closes the model's endpoint, or all, and so stops local servers. One that is in use stays."""
-        for server in [_server(model)] if model else list(self._endpoints):
+        for server in [server_of(model)] if model else list(self._endpoints):
             if server in self._endpoints and not self._users[server]:
                 await self._endpoints.pop(server).__aexit__(None, None, None)

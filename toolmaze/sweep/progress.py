@@ -102,7 +102,9 @@ def summary(tally: Tally, before: Spent, after: Spent) -> str:
     now = Spent._make(total - old for total, old in zip(after, before, strict=True))
     if now.calls or tally.calls_alone:
         alone = "cost unknown" if tally.usd_alone is None else f"${tally.usd_alone:.4f}"
-        lines.append(f"Paid for {_paid(now)}. Alone, the new episodes would take {tally.calls_alone:,} ({alone}).")
+        lines.append(
+            f"Paid for {_paid(now)}. Alone, the new episodes would take {tally.calls_alone:,} ({alone})."
+        )
     if before.calls:
         lines.append(f"In all, this folder has paid for {_paid(after)}.")
     return "\n".join(lines)

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from toolmaze.errors import UserError
-from toolmaze.llm import Complete, ProviderError, Reply, Request, StopRun, count_tokens
+from toolmaze.llm import Complete, ProviderError, Reply, Request, StopRun, count_tokens, price_of
+from toolmaze.llm.models import is_local
 from toolmaze.records import ModelSettings, Trial, content_id
 from toolmaze.store import Spent, Writer
 from toolmaze.sweep.config import Config
@@ -16,24 +17,31 @@ class CapReached(StopRun):
     pass
 
 
-def given_prices(config: Config) -> dict[tuple[str, str | None], tuple[float, float]]:
-    """USD per token, in and out, of the models whose price the user gave."""
-    models = (model for model in (*config.models, config.critic) if model)
-    return {(m.name, m.api_base): (m.price[0] / 1e6, m.price[1] / 1e6) for m in models if m.price}
+def _given_price(config: Config, model: ModelSettings) -> tuple[float, float] | None:
+    for given in (*config.models, config.critic):
+        if given and given.price and (given.name, given.api_base) == (model.name, model.api_base):
+            return given.price[0] / 1e6, given.price[1] / 1e6
+    return None
+
+
+def price_per_token(config: Config, model: ModelSettings) -> tuple[float, float] | None:
+    """USD for a token in and a token out: the user's price, nothing for a local model, or else litellm's."""
+    return _given_price(config, model) or ((0.0, 0.0) if is_local(model) else price_of(model))
 
 
 class Purse:
-    def __init__(self, writer: Writer, config: Config, send: Complete, stop: Callable[[Exception], None]) -> None:
+    def __init__(
+        self, writer: Writer, config: Config, send: Complete, stop: Callable[[Exception], None]
+    ) -> None:
         self._writer, self._config, self._send, self._stop = writer, config, send, stop
-        self._prices = given_prices(config)
         self._in_flight: dict[str, asyncio.Event] = {}
         # Caps are checked behind these gates, so that only the calls in flight can overshoot them.
         self._gates: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(config.concurrency))
         self.closed = False  # no further call is sent
 
-    def check_caps(self) -> None:
+    def check_caps(self, model: ModelSettings) -> None:
         spent, config = self._writer.spent, self._config
-        if config.max_cost is not None and spent.usd >= config.max_cost and spent.usd > 0:
+        if config.max_cost is not None and spent.usd >= config.max_cost and not self._is_free(model):
             raise CapReached(
                 f"The cost cap of ${config.max_cost:g} is reached: ${spent.usd:.4f} is spent. "
                 "Run the same command with a higher --max-cost (max_cost in a config) to resume."
@@ -81,7 +89,7 @@ class Purse:
             async with self._gates[request.model.name]:
                 if self.closed:
                     raise StopRun("The run is stopping.")
-                self.check_caps()
+                self.check_caps(request.model)
                 reply = self.book(request, await self._send(request))
             self._writer.add_reply(key, trial_id, reply.model_dump(exclude_defaults=True))
             return trial_id, reply
@@ -96,9 +104,11 @@ class Purse:
             spent = Spent(calls=1)  # a refused request is not charged for
         if spent.uncounted_calls and self._config.max_total_tokens is not None:
             text = json.dumps([request.messages, request.tools]), json.dumps(reply.message)
-            spent = spent._replace(prompt_tokens=count_tokens(text[0]), completion_tokens=count_tokens(text[1]))
+            spent = spent._replace(
+                prompt_tokens=count_tokens(text[0]), completion_tokens=count_tokens(text[1])
+            )
         self._writer.add_payment(request.model.name, spent)
-        if spent.unpriced_calls and self._config.max_cost is not None:
+        if spent.unpriced_calls and self._config.max_cost is not None and not self._is_free(request.model):
             self._stop(
                 UserError(
                     f"{request.model.name} reports no usage, so a cost cap cannot be enforced. "
@@ -107,8 +117,11 @@ class Purse:
             )
         return reply
 
+    def _is_free(self, model: ModelSettings) -> bool:
+        return price_per_token(self._config, model) == (0, 0)
+
     def _priced(self, model: ModelSettings, reply: Reply) -> Reply:
-        price = self._prices.get((model.name, model.api_base))
+        price = _given_price(self._config, model)
         if price is None or reply.prompt_tokens is None or reply.completion_tokens is None:
             return reply
         cost = reply.prompt_tokens * price[0] + reply.completion_tokens * price[1]

@@ -8,10 +8,11 @@ from contextlib import suppress
 from toolmaze.agents import play
 from toolmaze.errors import Unfinished
 from toolmaze.llm import ProviderError, Request
+from toolmaze.llm.models import is_local
 from toolmaze.records import Episode, ModelSettings, Trial
 from toolmaze.store import Writer
 from toolmaze.sweep.grid import Player, Sweep
-from toolmaze.sweep.machine import Machine
+from toolmaze.sweep.machine import Machine, server_of
 from toolmaze.sweep.progress import Bar, Tally, say
 from toolmaze.sweep.purse import CapReached, Purse
 
@@ -83,30 +84,42 @@ class Schedule:
                 group.create_task(self._guarded(job))
 
     async def _play_all(self, pending: list[Player]) -> None:
-        # Before anything is planned, so that a mistyped address leaves no trials that can never be run.
-        for player in pending:
-            for model in player.endpoints(self._sweep.scenarios):
-                if not model.name.startswith("local/"):
-                    await self._preflight(model)
-                    await self._machine.release(model)
+        await self._check_endpoints(pending)
+        if self._cause:
+            return
         for player in pending:
             self._writer.plan(player.all_trials(self._sweep.scenarios), self._sweep.scenarios.task_sets)
         await self._in_turn([player for player in pending if not player.model])
         providers: dict[str, list[Player]] = defaultdict(list)
         for player in pending:
             if player.model:
-                provider = "local" if player.is_local else player.model.api_base or player.name.split("/")[0]
-                providers[provider].append(player)
+                providers[player.model.api_base or player.name.split("/")[0]].append(player)
         if self._bar:  # scripted episodes take no time, and would spoil the estimate of what is left
             self._bar.close()
             self._bar = None
         await self._together(map(self._in_turn, providers.values()))
 
+    async def _check_endpoints(self, pending: list[Player]) -> None:
+        """Comes before the plan, so that a mistyped name or address leaves no trials that can never be run."""
+        models = [model for player in pending for model in player.endpoints(self._sweep.scenarios)]
+        local = {server_of(model): model for model in models if is_local(model)}
+        # One local server at a time fits in memory. The first to play is checked last, and stays up.
+        for place, model in reversed(list(enumerate(local.values()))):
+            say(f"Loading {model.name}")
+            await self._start(model)
+            await self._preflight(model)
+            if place:
+                await self._machine.release(model)
+        for model in {model.model_dump_json(): model for model in models if not is_local(model)}.values():
+            await self._machine.start(model)
+            await self._preflight(model)
+            await self._machine.release(model)
+
     async def _preflight(self, model: ModelSettings) -> None:
         if not self._config.preflight or self._cause:
             return
         with suppress(CapReached):  # what costs nothing can still be played
-            self._purse.check_caps()
+            self._purse.check_caps(model)
             try:
                 replies = await self._machine.preflight(model)
             except ProviderError as error:
@@ -118,24 +131,22 @@ class Schedule:
         for player in players:
             if self._cause:
                 return
-            models = player.endpoints(self._sweep.scenarios)
-            slots = [await self._start(model) for model in models if model.name.startswith("local/")]
+            local = [model for model in player.endpoints(self._sweep.scenarios) if is_local(model)]
+            slots = [await self._start(model) for model in local]
             self._bar = self._bar or Bar(self._tally)
             if slots:
                 tasks = self._sweep.scenarios.tasks()
                 trials = (self._pending(player.trials(task)) for task in tasks)
-                await self._together(self._lane(player, trials) for _ in range(min(slots)))
+                lanes = min(*slots, self._config.concurrency)
+                await self._together(self._lane(player, trials) for _ in range(lanes))
             else:
                 await self._side_by_side(player)
-            for model in models:
+            for model in local:
                 await self._machine.release(model)
 
     async def _start(self, model: ModelSettings) -> int:
-        self._purse.check_caps()
-        say(f"Starting {model.name}")
         started = await self._machine.start(model)
         self._writer.add_provenance(model, started.provenance)
-        await self._preflight(model)
         return started.slots
 
     def _pending(self, trials: Iterable[Trial]) -> Iterator[Trial]:
@@ -162,10 +173,8 @@ class Schedule:
     async def _play(self, player: Player, trial: Trial, on_wait: Callable[[int], None]) -> None:
         if self._cause:
             return
-        if trial.model or trial.critic:
-            complete = self._purse.for_trial(trial, on_wait)
-            agent, seconds = self._sweep.agent, self._config.agent_timeout
-            episode = await play(trial, complete, agent=agent, agent_timeout=seconds)
+        if trial.model:
+            episode = await play(trial, self._purse.for_trial(trial, on_wait))
         else:
             episode = await self._machine.play(trial, self._sweep.agent)
         self._keep(player, episode)
@@ -181,4 +190,6 @@ class Schedule:
         elif not tried_before:  # or trials that always fail would keep a resume from ever reaching the rest
             self._errors_in_a_row[player.name] += 1
             if self._errors_in_a_row[player.name] >= MAX_ERRORS_IN_A_ROW:
-                raise Unfinished(f"{player.name} failed {MAX_ERRORS_IN_A_ROW} episodes in a row: {episode.detail}")
+                raise Unfinished(
+                    f"{player.name} failed {MAX_ERRORS_IN_A_ROW} episodes in a row: {episode.detail}"
+                )

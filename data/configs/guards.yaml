@@ -1,0 +1,14 @@
+# One model with and without guards, on the ladder's 20 short tasks. Each item of `guards` is one condition.
+# The conditions share replies until a guard first changes what the model sees.
+format: 1
+name: guards
+selection:
+  suite: short
+  tasks_per_level: 5
+models:
+  - {name: local/ibm-granite/granite-4.0-350m, temperature: 0, max_tokens: 400}
+guards:
+  - none
+  - retry
+  - retry+recover+monitor+second-source+ground
+agents: [careful, naive]

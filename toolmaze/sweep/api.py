@@ -1,0 +1,121 @@
+"""The functions that run a sweep, check it or price it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from toolmaze.agents.custom import Agent
+from toolmaze.errors import UserError
+from toolmaze.records import Json, ModelSettings, Scenario
+from toolmaze.suites import Selection
+from toolmaze.sweep.config import Config, Model, load_config, validated
+from toolmaze.sweep.execute import execute
+from toolmaze.sweep.prepare import prepared
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from toolmaze.analysis import Run
+
+Models = str | Sequence[str] | None
+_MODEL_SETTINGS = [name for name in Model.model_fields if name != "name"]
+
+
+def _opened(out: str | Path) -> "Run":
+    from toolmaze.analysis import load  # pandas is slow to import, and the command line needs none of it
+
+    return load(out)
+
+
+def _name_of(agent: Agent) -> str:
+    named = agent if hasattr(agent, "__qualname__") else type(agent)
+    name = f"{named.__module__}:{named.__qualname__}"
+    # The name is the key by which a run resumes, and these two would give every agent the same one.
+    if "<lambda>" in name or name == "functools:partial":
+        raise UserError("This agent has no name to be stored under. Give it one: name='my-agent'.")
+    return name
+
+
+def config_of(
+    model: str | ModelSettings | Sequence[str] | None = None,
+    agent: str | Sequence[str] | None = None,
+    guards: str | Sequence[str] = (),
+    error_help: str | Sequence[str] = (),
+    **settings: Any,
+) -> Config:
+    """The config of one command: a model's settings stand beside the sweep's, and `guards` is one combination."""
+    if bool(model) == bool(agent):
+        raise UserError("Give either a model or an agent.")
+    own: Json = {key: settings.pop(key) for key in _MODEL_SETTINGS if key in settings}
+    if own and not model:
+        raise UserError(f"'{next(iter(own))}' is a model's setting, and an agent takes none. Remove it.")
+    models = [
+        one.model_dump(exclude_unset=True) | own if isinstance(one, ModelSettings) else {"name": one} | own
+        for one in ([model] if isinstance(model, str | ModelSettings) else model or ())
+    ]
+    return validated(
+        {
+            "models": models or None,
+            "agents": agent,
+            "guards": [guards],
+            "error_help": [error_help],
+            **settings,
+        }
+    )
+
+
+def run(
+    scenarios: Iterable[Scenario] | Selection,
+    *,
+    out: str | Path,
+    model: str | ModelSettings | Sequence[str] | None = None,
+    agent: str | Agent | None = None,
+    name: str | None = None,
+    client: Any = None,
+    **settings: Any,
+) -> "Run":
+    """Plays the scenarios with a model or an agent into the folder `out`, or resumes doing so.
+
+    `agent` is a reference agent's name, `module:attr`, or a callable that takes a toolbox and is stored as
+    `name`. `settings` are a model's (`api_base`, `temperature`, `max_tokens`, `price`...), one combination of
+    `guards` and of `error_help`, and any other key of a config (`prompt`, `repeats`, `max_cost`...). `client` is
+    a Dask client. Raises `Unfinished` if any episode is left unscored.
+    """
+    function = agent if callable(agent) else None
+    if name and not function:
+        raise UserError("`name` labels an agent that is given as a callable. Remove it.")
+    label = (name or _name_of(agent)) if callable(agent) else agent
+    config = config_of(model, label, **settings)
+    if function:
+        config = config.model_copy(update={"agents": (label,)})  # as given, not read as a list of names
+    with prepared(config, scenarios, function, remote=client is not None) as sweep:
+        execute(sweep, out, client)
+    return _opened(out)
+
+
+def run_config(
+    config: Config | str | Path, models: Models = None, *, out: str | Path | None = None, client: Any = None
+) -> "Run":
+    """Runs or resumes a config, given by name, path or value, in `runs/<name>` or `out`."""
+    config = load_config(config, models)
+    with prepared(config, remote=client is not None) as sweep:
+        execute(sweep, out or config.out, client)
+    return _opened(out or config.out)
+
+
+def check_config(config: Config | str | Path, models: Models = None) -> Config:
+    """Raises `UserError` for whatever can be found wrong without calling or downloading a model."""
+    config = load_config(config, models)
+    with prepared(config, config.selection.model_copy(update={"tasks_per_level": 1})):
+        return config
+
+
+def dry_run(
+    config: Config | str | Path, models: Models = None, *, out: str | Path | None = None
+) -> "pd.DataFrame":
+    """The calls, tokens and cost to expect of what is left to run, by player. Calls no model; writes nothing."""
+    from toolmaze.sweep.estimate import estimate
+
+    config = load_config(config, models)
+    with prepared(config, remote=True) as sweep:
+        return estimate(sweep, out or config.out)

@@ -1,0 +1,185 @@
+"""Hands model calls and model-free episodes to Dask workers.
+
+The run folder, the stored replies and the caps stay with the process that started the sweep. So workers need no
+shared disk, replies are shared across machines, and a lost worker costs only the calls that it had in flight.
+"""
+
+import asyncio
+import concurrent.futures
+import threading
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from typing import Any
+
+from toolmaze.agents.custom import Agent
+from toolmaze.errors import Unfinished, UserError
+from toolmaze.llm import ProviderError, Reply, Request, StopRun
+from toolmaze.records import Episode, ModelSettings, Trial
+from toolmaze.store import same_weights
+from toolmaze.sweep.machine import Machine, Pace, Started
+from toolmaze.sweep.progress import say
+from toolmaze.toolbox.attempt import Attempt
+
+try:
+    import distributed
+except ImportError:
+    raise UserError("A cluster needs Dask. Install it with: pip install 'toolmaze[dask]'") from None
+
+CONNECT_SECONDS = 10
+SECONDS_BETWEEN_ROLL_CALLS = 1
+
+_setting_up = threading.Lock()
+
+
+@cache
+def _resident(pace: Pace) -> tuple[Machine, asyncio.AbstractEventLoop]:
+    """A worker's machine. It has a loop of its own, since blocking the worker's would stop its heartbeat."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="toolmaze-worker", daemon=True).start()
+    return Machine(pace), loop
+
+
+def _on_worker(pace: Pace, method: str, *arguments: Any) -> Any:
+    with _setting_up:
+        machine, loop = _resident(pace)
+    if method != "play":
+        distributed.secede()  # waiting for a model takes up none of the worker's threads
+    return asyncio.run_coroutine_threadsafe(getattr(machine, method)(*arguments), loop).result()
+
+
+def _has_toolmaze() -> Any:
+    # Local, so that it travels as code and runs where ToolMaze is missing.
+    def installed() -> str | None:
+        from importlib.metadata import PackageNotFoundError, version
+
+        try:
+            return version("toolmaze")
+        except PackageNotFoundError:
+            return None
+
+    return installed
+
+
+class Cluster(Machine):
+    def __init__(self, client: Any, pace: Pace) -> None:
+        super().__init__(pace)
+        self._client = client
+        self._workers: list[str] = []
+        self._roll_called = 0.0
+        self._roll_call = asyncio.Lock()
+        self._calls: Counter[str] = Counter()  # in flight, by worker
+        self._conversations: dict[str, int] = {}  # the one that each worker served last
+
+    async def workers(self) -> list[str]:
+        """The workers that are there now. Waits for one: a batch system may not have started any yet."""
+        async with self._roll_call:
+            if time.monotonic() - self._roll_called > SECONDS_BETWEEN_ROLL_CALLS:
+                if not await self._client.nthreads():
+                    say("Waiting for a Dask worker")
+                while not (present := sorted(await self._client.nthreads())):
+                    await asyncio.sleep(SECONDS_BETWEEN_ROLL_CALLS)
+                await self._check_versions([worker for worker in present if worker not in self._workers])
+                self._workers, self._roll_called = present, time.monotonic()
+        return self._workers
+
+    async def _check_versions(self, workers: list[str]) -> None:
+        installed = _has_toolmaze()
+        found = await self._client.run(installed, workers=workers, on_error="ignore") if workers else {}
+        for worker, version in found.items():
+            if version != installed():
+                raise UserError(
+                    f"The Dask worker {worker} has {f'ToolMaze {version}' if version else 'no ToolMaze'}. "
+                    f"Install {installed()} there."
+                )
+
+    async def _submit(self, worker: str | None, method: str, *arguments: Any) -> Any:
+        future = self._client.submit(
+            _on_worker,
+            self._pace,
+            method,
+            *arguments,
+            pure=False,
+            workers=worker and [worker],
+            allow_other_workers=worker is not None,
+        )
+        try:
+            return await future
+        except distributed.KilledWorker:
+            raise ProviderError("Each Dask worker that was given this work died.") from None
+        except concurrent.futures.CancelledError:
+            raise StopRun("The Dask scheduler went away.") from None
+        finally:
+            future.release()
+
+    async def start(self, model: ModelSettings) -> Started:
+        first, *others = await asyncio.gather(
+            *(self._submit(w, "start", model) for w in await self.workers())
+        )
+        if not all(same_weights(first.provenance, other.provenance) for other in others):
+            raise UserError(
+                f"The Dask workers hold different weights of {model.name}. Give them all the same."
+            )
+        return Started(sum(started.slots for started in (first, *others)), first.provenance)
+
+    async def preflight(self, model: ModelSettings) -> list[Reply]:
+        replies: list[Reply] = await self._submit((await self.workers())[0], "preflight", model)
+        return replies
+
+    async def complete(self, request: Request) -> Reply:
+        # Of the least busy workers, the one whose server has just read this conversation's opening.
+        conversation = hash(str(request.messages[:2]))
+        workers = await self.workers()
+        worker = min(workers, key=lambda w: (self._calls[w], self._conversations.get(w) != conversation))
+        self._conversations[worker] = conversation
+        self._calls[worker] += 1
+        try:
+            reply: Reply = await self._submit(worker, "complete", request)
+        finally:
+            self._calls[worker] -= 1
+        return reply
+
+    async def play(self, trial: Trial, agent: Agent | None) -> Episode:
+        await self.workers()
+        try:
+            episode: Episode = await self._submit(None, "play", trial, agent)
+        except ProviderError as error:
+            return Attempt(trial).finish("provider_error", detail=str(error))
+        return episode
+
+    async def release(self, model: ModelSettings | None = None) -> None:
+        with suppress(OSError, StopRun, ProviderError):  # a cluster that is gone holds nothing
+            if self._client.status == "running":
+                workers = await self._client.nthreads()
+                jobs = (self._submit(worker, "release", model) for worker in workers)
+                await asyncio.wait_for(asyncio.gather(*jobs), CONNECT_SECONDS)
+
+
+@asynccontextmanager
+async def connected(scheduler: Any, pace: Pace) -> AsyncIterator[Cluster]:
+    """The cluster of a scheduler's address or of a Dask client, which is left open."""
+    given = isinstance(scheduler, distributed.Client)
+    if not (given and scheduler.scheduler) and not isinstance(scheduler, str):
+        raise UserError("`client` is not an open dask.distributed.Client. Give one, or `scheduler=ADDRESS`.")
+    address = scheduler.scheduler.address if given else scheduler
+    try:
+        client = await distributed.Client(
+            address,
+            security=scheduler.security if given else None,
+            timeout=CONNECT_SECONDS,
+            asynchronous=True,
+            set_as_default=False,
+        )
+    except (OSError, ValueError, TypeError):
+        raise UserError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give its address."
+        ) from None
+    try:
+        yield Cluster(client, pace)
+    except OSError as error:
+        raise Unfinished(f"The connection to the Dask scheduler failed: {error}") from None
+    finally:
+        with suppress(OSError):
+            await client.close()

@@ -1,0 +1,120 @@
+"""The dry run: what a sweep would cost if each model played as the `careful` reference agent does."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from toolmaze.agents import play
+from toolmaze.agents.prompts import system_prompt
+from toolmaze.llm import count_tokens
+from toolmaze.records import Episode, Json, ModelSettings, Trial, content_id
+from toolmaze.store import RunFolder, is_run_folder
+from toolmaze.sweep.execute import on_thread
+from toolmaze.sweep.grid import Sweep
+from toolmaze.sweep.purse import price_per_token
+from toolmaze.toolbox.attempt import GIVE_UP_SPEC
+
+STAND_IN = "careful"
+CRITIC_REPLY_TOKENS = 50
+COUNTS = ["episodes", "to_run", "calls_alone", "calls", "calls_at_most", "prompt_tokens", "completion_tokens"]
+COSTS = ["cost_alone_usd", "cost_usd"]
+
+_tokens = lru_cache(maxsize=1024)(count_tokens)
+
+
+class _Call(NamedTuple):
+    model: ModelSettings
+    conversation: int
+    prompt_tokens: int
+    completion_tokens: int
+
+
+def _calls(trial: Trial, stand_in: Episode) -> Iterator[_Call]:
+    tools = json.dumps([tool.openai() for tool in (*trial.scenario.tools, GIVE_UP_SPEC)])
+    read = _tokens(system_prompt(trial.prompt)) + _tokens(tools)
+    conversation = hash((str(trial.model), trial.prompt, trial.repeat))
+    critic = (trial.critic or trial.model) if "critic" in trial.guards else None
+    for message in stand_in.messages:
+        text = json.dumps(message, ensure_ascii=False)
+        if message["role"] == "assistant":
+            if trial.model:
+                yield _Call(trial.model, conversation, read, _tokens(text))
+            if critic:
+                yield _Call(critic, ~conversation, read + _tokens(text), CRITIC_REPLY_TOKENS)
+        read += _tokens(text)
+        conversation = hash((conversation, text))
+
+
+async def _stand_in(trial: Trial, played: dict[str, Episode]) -> Episode:
+    guards = tuple(guard for guard in trial.guards if guard != "critic")
+    same = {"scenario": trial.scenario, "error_help": trial.error_help, "limits": trial.limits}
+    scripted = Trial.model_validate({"agent": STAND_IN, "guards": guards, **same})
+    if scripted.id not in played:
+        played[scripted.id] = await play(scripted)
+    return played[scripted.id]
+
+
+async def _totals(sweep: Sweep, done: set[str]) -> list[Json]:
+    totals: list[Json] = [{"model": one.name, **dict.fromkeys(COUNTS + COSTS, 0)} for one in sweep.players]
+    prices: dict[str, tuple[float, float] | None] = {}
+    for task in sweep.scenarios.tasks():
+        played: dict[str, Episode] = {}
+        for player, total in zip(sweep.players, totals, strict=True):
+            paid: set[int] = set()
+            # Finished trials come first, because their replies are stored for the rest to share.
+            for trial in sorted(player.trials(task), key=lambda trial: trial.id not in done):
+                is_left = trial.id not in done
+                add = Counter(episodes=1, to_run=is_left)
+                calls = _calls(trial, await _stand_in(trial, played)) if trial.model else ()
+                for call in calls:
+                    is_new = call.conversation not in paid or not sweep.config.share
+                    paid.add(call.conversation)
+                    if (key := content_id([call.model.name, call.model.api_base])) not in prices:
+                        prices[key] = price_per_token(sweep.config, call.model)
+                    price = prices[key] or (float("nan"), float("nan"))
+                    usd = call.prompt_tokens * price[0] + call.completion_tokens * price[1]
+                    if is_left:
+                        add.update(calls_alone=1)
+                        total["cost_alone_usd"] += usd
+                    if is_left and is_new:
+                        add.update(calls=1, prompt_tokens=call.prompt_tokens)
+                        add.update(completion_tokens=call.completion_tokens)
+                        total["cost_usd"] += usd
+                if is_left:
+                    askers = bool(trial.model) + ("critic" in trial.guards)
+                    add.update(calls_at_most=trial.limits.max_steps * askers)
+                for name, count in add.items():
+                    total[name] += count
+    return totals
+
+
+def estimate(sweep: Sweep, out: str | Path | None) -> pd.DataFrame:
+    """One row for each player. `calls`, the tokens and `cost_usd` are what would be paid for."""
+    done = RunFolder(out).scored_ids() if out and is_run_folder(out) else set()
+    return pd.DataFrame(on_thread(_totals(sweep, done))).astype(dict.fromkeys(COSTS, float))
+
+
+def described(table: pd.DataFrame) -> str:
+    lines = []
+    for row in table.to_dict("records"):
+        lines.append(f"{row['model']}: {row['to_run']:,} of {row['episodes']:,} episodes to run")
+        if not row["calls_alone"]:
+            continue
+        cost = f"${row['cost_usd']:,.4f} (${row['cost_alone_usd']:,.4f} without sharing)"
+        lines += [
+            f"  calls   {row['calls']:,} ({row['calls_alone']:,} without sharing; "
+            f"{row['calls_at_most']:,} if every episode reached its step limit)",
+            f"  tokens  {row['prompt_tokens']:,} in, {row['completion_tokens']:,} out",
+            f"  cost    {'unknown: give --price IN,OUT' if pd.isna(row['cost_usd']) else cost}",
+        ]
+    if table["calls_alone"].any():
+        lines.append(
+            "These figures are for a model that recovers from each fault and writes little.\n"
+            "Reasoning tokens and loops cost more; a provider's prompt cache costs less."
+        )
+    return "\n".join(lines)
