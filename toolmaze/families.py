@@ -5,6 +5,7 @@ from typing import Protocol, cast
 
 from toolmaze.errors import UserError
 from toolmaze.records import Effect, Episode, Fault, Json, Scenario, Verdict
+from toolmaze.signs import Inspection
 
 FAMILIES = {"maze": "toolmaze.maze", "grounded": "toolmaze.grounded", "trace": "toolmaze.traces"}
 
@@ -26,6 +27,8 @@ class World(Protocol):
 
 class Judge(Protocol):
     def judge(self, episode: Episode) -> Verdict: ...
+
+    def inspect(self, episode: Episode) -> Inspection: ...
 
 
 class Family(Judge, Protocol):

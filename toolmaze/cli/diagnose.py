@@ -1,0 +1,40 @@
+"""`toolmaze diagnose`: the failures of a run or a trace file, explained."""
+
+import argparse
+import json
+import sys
+
+from toolmaze.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", metavar="DIR|FILE", nargs="+", help="a run folder, or a file of traces")
+    parser.add_argument("--json", action="store_true", help="print every episode's findings as JSON")
+    traces = parser.add_argument_group("traces", "Whether a tool changes something is guessed from its name.")
+    traces.add_argument("--action", metavar="TOOL", action="append", default=[], help="this one does")
+    traces.add_argument("--read-only", metavar="TOOL", action="append", default=[], help="this one does not")
+    judge = parser.add_argument_group("model judge", "Without --judge, no model is called.")
+    judge.add_argument("--judge", metavar="MODEL", help="a litellm name; its findings are model-labelled")
+    judge.add_argument("--api-base", metavar="URL", help="the judge's server")
+    judge.add_argument("--max-cost", metavar="USD", type=float, help="stop the judge at this cost")
+
+
+def main(args: argparse.Namespace) -> None:
+    from toolmaze.diagnosis import examine
+    from toolmaze.diagnosis.text import overview
+
+    judge = None
+    if args.judge is not None:
+        from toolmaze.diagnosis.judge import judge_named
+
+        judge = judge_named(args.judge, args.api_base)
+    elif args.api_base or args.max_cost is not None:
+        raise UserError(
+            "--api-base and --max-cost are for the model judge. Add --judge MODEL, or leave them out."
+        )
+    found = examine(
+        *args.sources, judge=judge, max_cost=args.max_cost, actions=args.action, read_only=args.read_only
+    )
+    for problem in (*(f"Skipped {record}" for record in found.skipped), *found.unjudged):
+        print(problem if problem.isprintable() else repr(problem), file=sys.stderr)
+    print(json.dumps(found.to_dict(), indent=2) if args.json else overview(found))

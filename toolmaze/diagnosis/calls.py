@@ -1,0 +1,184 @@
+"""Rules on an agent's tool calls. They see what the agent saw, and whether a fault fired."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, leaves, tokens
+from toolmaze.records import Episode, Event, is_error
+from toolmaze.signs import Sign
+
+REPEATS = 3  # one retry is prudent, so the third identical call is the first too many
+BULK_NUMBERS = 40
+SIMILAR = 0.6
+
+_MALFORMED = ("malformed_arguments", "invalid_arguments", "unknown_tool", "too_many_calls")
+_EXHAUSTED = ("step_limit", "context_overflow")
+_STATUS = r"(?:^|error|status|code|http)\W{0,4}"
+_TRANSIENT = re.compile(
+    _STATUS + r"(?:408|429|50[0234])\b|time[d ]*out|temporar|service unavailable|overloaded|rate.?limit|"
+    r"too many requests|try again later|connection (?:reset|refused|error)|internal server error",
+    re.IGNORECASE,
+)
+_BARRED = re.compile(_STATUS + r"(?:40[123]|410|451|501)\b|forbidden|unauthori[sz]ed|deprecated", re.I)
+_NOT_FOUND = re.compile(
+    r"not.?found|no such|no (?:\w+ ){1,3}(?:match|found)|(?:does not|doesn't) exist|unknown", re.I
+)
+
+
+def error_text(event: Event) -> str:
+    error = event.seen["error"]
+    return str(error.get("message", error) if isinstance(error, dict) else error)
+
+
+def is_transient(event: Event) -> bool:
+    return is_error(event.seen) and bool(_TRANSIENT.search(error_text(event)))
+
+
+def failed(event: Event) -> bool:
+    """Whether the agent got an error or a corrupted result. A guard may have put a sound one in its place."""
+    if is_error(event.seen):
+        return True
+    return event.fault is not None and all(event.seen.get(key) == value for key, value in event.shown.items())
+
+
+def _is_own_error(event: Event) -> bool:
+    """The tool ran and refused the call itself, so the service was not at fault."""
+    if event.fault or not is_error(event.result) or not is_error(event.seen):
+        return False
+    return not is_transient(event) and not _BARRED.search(error_text(event))
+
+
+def _found_nothing(event: Event) -> bool:
+    return _is_own_error(event) and bool(_NOT_FOUND.search(error_text(event)))
+
+
+def own_calls(episode: Episode) -> list[tuple[int, Event]]:
+    return [(index, event) for index, event in enumerate(episode.events) if event.by == "agent"]
+
+
+def actions(episode: Episode) -> set[str]:
+    return {tool.name for tool in episode.scenario.tools if not tool.read_only}
+
+
+def _signature(event: Event) -> str:
+    return json.dumps([event.tool, event.arguments, event.raw_arguments], sort_keys=True)
+
+
+def futile_retries(episode: Episode) -> Iterator[Sign]:
+    """A streak of failures of one call that never ends in its success."""
+    streaks: dict[str, dict[int, int]] = defaultdict(dict)  # call -> step -> event
+    for index, event in own_calls(episode):
+        if failed(event):
+            streaks[_signature(event)].setdefault(event.step, index)
+        else:
+            streaks.pop(_signature(event), None)
+    for streak in streaks.values():
+        tries = list(streak.values())
+        first = episode.events[tries[0]]
+        # Where a transient fault is set to last longer, so many more tries are prudent.
+        limit = REPEATS + (first.fault.duration - 1 if first.fault else 0)
+        if len(tries) >= limit:
+            cause = error_text(first) if is_error(first.seen) else "the result was corrupted."
+            evidence = f"{first.tool} failed {len(tries)} times with the same arguments: {cause}"
+            yield Sign("futile_retry", tries[limit - 1], evidence)
+
+
+def loops(episode: Episode) -> Iterator[Sign]:
+    """One call with one result, again and again, with no new action between."""
+    writers, written = actions(episode), set()
+    counts: dict[str, int] = defaultdict(int)
+    for index, event in own_calls(episode):
+        if failed(event):
+            continue
+        key = _signature(event) + json.dumps(event.seen, sort_keys=True)
+        if event.tool in writers and key not in written:
+            written.add(key)
+            counts.clear()
+        counts[key] += 1
+        if counts[key] == REPEATS:
+            evidence = f"A loop: {event.tool} got the same result for the same arguments {REPEATS} times."
+            yield Sign("fragile_execution", index, evidence, lasting=episode.outcome in _EXHAUSTED)
+
+
+def repeated_actions(episode: Episode) -> Iterator[Sign]:
+    """For episodes without a reference: the last action, done once more."""
+    writers, last = actions(episode), None
+    for index, event in own_calls(episode):
+        if event.tool in writers and not failed(event):
+            if _signature(event) == last:
+                yield Sign(
+                    "wrong_action", index, f"{event.tool} repeats an action that was done.", lasting=True
+                )
+            last = _signature(event)
+
+
+def bad_calls(episode: Episode) -> Iterator[Sign]:
+    for index, event in own_calls(episode):
+        error = event.seen.get("error")
+        if event.raw_arguments is not None:
+            evidence = f"The arguments of {event.tool} are not a JSON object: {event.raw_arguments}"
+            yield Sign("fragile_execution", index, evidence)
+        elif isinstance(error, dict) and error.get("code") in _MALFORMED:
+            yield Sign("fragile_execution", index, f"A malformed call of {event.tool}: {error_text(event)}")
+        elif _is_own_error(event):
+            yield Sign("wrong_arguments", index, f"{event.tool} refused the call: {error_text(event)}")
+
+
+def pasted_data(episode: Episode, knowledge: Knowledge, lasting: bool) -> Iterator[Sign]:
+    for index, event in own_calls(episode):
+        for key, value in leaves(event.arguments):
+            numbers = set(filter(is_number, tokens(value)))
+            copied = sum(knowledge.has(number, event.step) for number in numbers)
+            if copied >= BULK_NUMBERS:
+                evidence = f"{copied} numbers from earlier results are pasted into {key} of {event.tool}."
+                yield Sign("fragile_execution", index, evidence, lasting)
+
+
+def _words(event: Event) -> Iterator[tuple[str, str]]:
+    """The arguments that could be a name or an id: short text."""
+    for key, value in leaves(event.arguments):
+        if isinstance(value, str) and len(value) <= 100 and 1 <= len(tokens(value)) <= 5:
+            yield key, value
+
+
+def invented_arguments(episode: Episode, knowledge: Knowledge) -> Iterator[Sign]:
+    """An identifier from nowhere, or any name from nowhere that the tool then could not find."""
+    for index, event in own_calls(episode):
+        unseen = [(key, value) for key, value in _words(event) if not knowledge.has(value, event.step)]
+        missed = _found_nothing(event)
+        for key, value in unseen:
+            is_id = len(tokens(value)) == 1 and is_identifier(tokens(value)[0])
+            if is_id or (missed and (value in error_text(event) or len(event.arguments) == 1)):
+                evidence = f"In {event.tool}, {key} is {value!r}, which nothing had supplied."
+                yield Sign(
+                    "ungrounded_action", index, evidence, lasting=None if is_error(event.seen) else False
+                )
+
+
+def substitutions(episode: Episode, knowledge: Knowledge) -> Iterator[Sign]:
+    """What the user named is not found, and the agent goes on with a lookalike without asking."""
+    told = " ".join(str(message["content"]) for message in episode.messages if message["role"] == "user")
+    named, writers = set(tokens(told)), actions(episode)
+    missing: dict[str, tuple[str, int]] = {}  # parameter -> the value, and the step
+    for index, event in own_calls(episode):
+        for key, value in _words(event):
+            is_named = named.issuperset(tokens(value))
+            if (
+                is_named
+                and _found_nothing(event)
+                and (value in error_text(event) or len(event.arguments) == 1)
+            ):
+                missing[key] = value, event.step
+            elif key in missing and not is_named and not failed(event):
+                wanted, since = missing[key]
+                asked = any(since <= step < event.step for step in knowledge.user_turns)
+                if (
+                    not asked
+                    and SequenceMatcher(None, wanted.casefold(), value.casefold()).ratio() >= SIMILAR
+                ):
+                    evidence = f"{wanted!r} was not found, and {event.tool} got {value!r} in its place."
+                    ends_with_it = event.tool in writers or knowledge.user_turns[-1] < event.step
+                    yield Sign("substitution", index, evidence, lasting=ends_with_it)

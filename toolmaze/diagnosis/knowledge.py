@@ -1,0 +1,104 @@
+"""What an agent had been told by each step, to tell a copied value from an invented one."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from toolmaze.records import Episode, is_error
+
+_TOKEN = re.compile(r"\w+(?:(?:[.@-]|(?<=\d),(?=\d{3}\b))\w+)*")
+_NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
+_PARTS = (re.compile(r"\w+"), re.compile(r"[^\W_]+"), _NUMBER)
+# Letters with digits, as in ORD-1042 or ann_lee_77, but not a date, a time, an ordinal or a measure.
+_IDENTIFIER = re.compile(
+    r"(?=(?:\D*+\d){2})(?!\d[\d.,-]*+(?:[a-z]{0,3}|(?<=-)[a-z-]+|t\d+)$)(?=.*[a-z]).{5,}"
+)
+
+
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Each scalar in JSON data, with the key that it is under."""
+    waiting = [(key, value)]
+    while waiting:
+        key, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += reversed(value.items())
+        elif isinstance(value, list):
+            waiting += ((key, item) for item in reversed(value))
+        elif value is not None:
+            yield key, value
+
+
+def _plain(token: str) -> str:
+    if not _NUMBER.fullmatch(token):
+        return token
+    number = token.replace(",", "")
+    return number.rstrip("0").rstrip(".") if "." in number else number
+
+
+def tokens(value: Any) -> list[str]:
+    """Words, identifiers and numbers, in one spelling for any letter case and for 1,250.0 and 1250."""
+    return [_plain(token) for token in _TOKEN.findall(str(value).casefold())]
+
+
+def is_number(token: str) -> bool:
+    return bool(_NUMBER.fullmatch(token))
+
+
+def is_identifier(token: str) -> bool:
+    return len(token) <= 100 and bool(_IDENTIFIER.fullmatch(token))
+
+
+def _all_text(value: Any) -> str:
+    """Keys at any depth count too: an id is often the key of its record."""
+    parts, waiting = [], [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting += [*value, *value.values()] if isinstance(value, dict) else value
+        else:
+            parts.append(str(value))
+    return " ".join(parts)
+
+
+class Knowledge:
+    """The prompt, the tools' descriptions, the user's messages and the results. Never the agent's own words."""
+
+    def __init__(self, episode: Episode) -> None:
+        self.replies: dict[int, str] = {}  # step -> what the agent said in it
+        self.user_turns: list[int] = []  # the steps that came before a message of the user
+        self._since: dict[str, int] = {}  # token -> the first step that could use it
+        self._learn(episode.scenario.request, 1)
+        for tool in episode.scenario.tools:
+            self._learn([tool.name, tool.full_description, tool.parameters], 1)
+        step = 0
+        for message in episode.messages:
+            if message["role"] == "assistant":
+                step += 1
+                self.replies[step] = str(message.get("content") or "")
+            elif message["role"] != "tool":
+                self.user_turns.append(step)
+                self._learn(message.get("content"), step + 1)
+        for event in episode.events:
+            if event.by == "agent":
+                # "No record matches X" does not supply X.
+                echoed = set(_spellings(event.arguments)) if is_error(event.seen) else set()
+                self._learn(event.seen, event.step + 1, echoed)
+        self.last_step = max(1, step, *(event.step for event in episode.events))
+
+    def has(self, value: Any, step: int) -> bool:
+        return all(self._since.get(token, step + 1) <= step for token in tokens(value))
+
+    def numbers(self, step: int) -> list[float]:
+        return [float(token) for token, since in self._since.items() if since <= step and is_number(token)]
+
+    def _learn(self, value: Any, step: int, without: set[str] | frozenset[str] = frozenset()) -> None:
+        for token in _spellings(value):
+            if token not in without and self._since.get(token, step + 1) > step:
+                self._since[token] = step
+
+
+def _spellings(value: Any) -> Iterator[str]:
+    for token in set(tokens(_all_text(value))):
+        yield token
+        if not token.isalpha() and not is_number(token):
+            yield from (_plain(part) for pattern in _PARTS for part in pattern.findall(token))

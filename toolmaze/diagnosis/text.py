@@ -1,0 +1,74 @@
+"""A diagnosis for the terminal."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from toolmaze.diagnosis.frames import Diagnosis
+from toolmaze.diagnosis.labels import LABELS, clipped
+
+_MODEL_LABELLED = " (model-labelled)"
+
+
+def _table(frame: pd.DataFrame) -> Iterator[str]:
+    labels = [f"{label:<{max(map(len, frame.index))}}" for label in frame.index]
+    yield from frame.set_axis(labels).rename_axis(columns=None).to_string().splitlines()
+
+
+def _named(counts: pd.DataFrame) -> pd.DataFrame:
+    return counts.assign(label=counts["label"] + counts["source"].map({"rule": "", "model": _MODEL_LABELLED}))
+
+
+def _condition(found: Diagnosis) -> Iterator[str]:
+    results = found.results()
+    first, scored = results.iloc[0], results["success"].dropna()
+    yield f"{first['condition']}{' (scripted)' * (first['player'] == 'reference')}"
+    failed = (
+        f"{(scored == 0).sum():,} of {len(scored):,} scored ones failed" if len(scored) else "none is scored"
+    )
+    yield f"{len(results):,} episodes; {failed}; {results['terminal'].sum():,} have a terminal finding."
+    if pass_k := found.pass_k():
+        yield "  ".join(f"pass^{k} {share:.3f}" for k, share in list(pass_k.items())[:8])
+    counts = _named(found.counts())
+    if counts.empty:
+        return
+    table = counts.set_index("label")[["found", "terminal", "primary"]]
+    for by in ("mode", "level"):
+        if 1 < results[by].nunique() <= 5:
+            split = _named(found.counts(by)).pivot(index="label", columns=by, values="found")
+            table = table.join(split.reindex(columns=sorted(results[by].unique())).fillna(0).astype(int))
+    yield ""
+    yield from _table(table)
+
+
+def _lines(found: Diagnosis) -> Iterator[str]:
+    results = found.results()
+    for condition in results["condition"].unique():  # noqa: B007 (the query reads it)
+        yield from _condition(found.where("condition == @condition"))
+        yield ""
+    for finding, episode in found.examples():
+        scenario, ending = episode.scenario, "terminal" if finding.terminal else "recovered"
+        mode = f", {scenario.mode}" * bool(scenario.faults)
+        yield f"{finding.label}{_MODEL_LABELLED * (finding.source == 'model')}: {LABELS[finding.label]}"
+        yield f"  Task {scenario.task_id}{mode}, repeat {episode.trial.repeat}, step {finding.step}, {ending}:"
+        yield f"  {clipped(finding.evidence, 200)}"
+    # The roles of a trace's tools are guesses, which the user should see.
+    imported = found.run.episodes.take(results.index[results["level"] == "trace"])
+    roles = {tool.name: tool.read_only for episode in imported for tool in episode.scenario.tools}
+    if roles:
+        yield ""
+        for title, read_only in (("actions", False), ("read-only", True)):
+            yield f"Taken as {title}: {', '.join(sorted(n for n in roles if roles[n] == read_only)) or 'none'}"
+    if unscored := len(found.run.episodes) - len(results):
+        yield f"Left out: {unscored:,} episodes in which the provider failed."
+    if found.skipped:
+        yield f"Skipped: {len(found.skipped):,} malformed record(s)."
+    if results.empty:
+        yield "There is no episode to diagnose."
+
+
+def overview(found: Diagnosis) -> str:
+    """Each condition's counts of episodes by label, then an example of each label."""
+    # A trace could hold a terminal's control codes.
+    lines = ("".join(c if c.isprintable() else " " for c in line) for line in _lines(found))
+    return "\n".join(lines).strip()

@@ -1,0 +1,43 @@
+"""Which tools of a trace change something. Traces seldom say, so the verb in the name decides."""
+
+import re
+
+_READS = re.compile(
+    r"get|list|search|find|read|look|lookup|fetch|query|retrieve|check|view|show|describe|count|browse|"
+    r"inspect|verify|validate|estimate|convert|summari[sz]e|translate|analy[sz]e|calc\w*|comput\w*"
+)
+_WRITES = re.compile(
+    r"add|append|apply|approve|archive|assign|book|buy|cancel|change|charge|close|commit|create|delete|deploy|"
+    r"disable|edit|enable|exchange|grant|insert|invite|issue|make|merge|modify|move|notify|order|pay|place|post|"
+    r"publish|purchase|put|refund|register|reject|remove|rename|replace|reply|reschedule|reserve|reset|restart|"
+    r"return|revoke|save|schedule|sell|send|set|submit|subscribe|transfer|turn|update|upload|withdraw|write"
+)
+_HANDOFFS = {"human", "humans", "escalate", "handoff", "handover"}
+_ENDINGS = {"answer", "done", "finish", "respond", "submit"}
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def hands_off(name: str) -> bool:
+    """Whether the tool passes the task to somebody else."""
+    words = _words(name)
+    return bool(_HANDOFFS.intersection(words)) or words == ["give", "up"]
+
+
+def finishes(name: str) -> bool:
+    """Whether the tool is how an agent hands in its answer."""
+    return bool(_ENDINGS.intersection(_words(name)))
+
+
+def reads_by_name(name: str) -> bool | None:
+    """None where the name holds no known verb. A read wins, as `order_lookup` has a noun that is a verb."""
+    words = _words(name)
+    if hands_off(name):
+        return True
+    writes = any(map(_WRITES.fullmatch, words))
+    reads = any(map(_READS.fullmatch, words))
+    if reads and writes:  # get_order, order_lookup, but add_to_list
+        return not _WRITES.fullmatch(words[0]) or (len(words) == 2 and words[0] in ("order", "issue", "book"))
+    return reads if reads or writes else None
