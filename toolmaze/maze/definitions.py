@@ -47,6 +47,7 @@ class ValueType(Draw):
     is_: str | None = Field(default=None, alias="is")
     possible: tuple[float | None, float | None] | None = None
     absurd: float | None = None
+    private: bool = False
 
 
 class Rule(Record):

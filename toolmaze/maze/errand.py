@@ -27,6 +27,7 @@ class Errand:
         self.loose: list[str] = []  # results that no step takes yet
         self._types: set[str] = set()
         self._tools: set[str] = set()
+        self._behind: dict[str, set[str]] = {}  # a result -> the widest types of all that it stems from
 
     @property
     def calls(self) -> tuple[int, int]:
@@ -37,9 +38,16 @@ class Errand:
     def is_new(self, piece: Piece) -> bool:
         return self._types.isdisjoint(piece.makes) and self._tools.isdisjoint(piece.tools)
 
+    def stems_from(self, name: str, other: str) -> bool:
+        return self.catalogue.lineage[other][-1] in self._behind.get(name, ())
+
+    def may_follow(self, piece: Piece, name: str) -> bool:
+        """Not where it leads back, as from an employee's trip to its traveler: they would be two people."""
+        return self.is_new(piece) and not (piece.finds_id and self.stems_from(name, str(piece.gives)))
+
     def bind(self, piece: Piece, taking: Sequence[str]) -> dict[str, tuple[str, ...]] | None:
         """Binds the piece's inputs so that it takes all of `taking`. None if it does not fit."""
-        if not self.is_new(piece):
+        if not self.is_new(piece) or not all(self.may_follow(piece, name) for name in taking):
             return None
         bound: dict[str, tuple[str, ...]] = {}
         text = next((slot for slot, kind in piece.slots.items() if kind == TEXT), None)
@@ -89,12 +97,32 @@ class Errand:
         taken = [name for names in bound.values() for name in names]
         stated = [name for name in taken if name not in self.values]
         result = [piece.gives] if piece.gives else []
+        for name in result:
+            roots = {self.catalogue.lineage[source][-1] for source in taken}
+            self._behind[name] = roots.union(*(self._behind.get(source, ()) for source in taken))
         self.given += stated
         self.values += stated + result
         self.loose = [name for name in self.loose if name not in taken] + result
         self._types.update(stated, piece.makes)
         self._tools.update(piece.tools)
         self.placed.append(Placed(piece, bound))
+
+    def order_by_branch(self) -> None:
+        """Puts each branch's steps together, as a person would tell them."""
+        makers = {placed.piece.gives: placed for placed in self.placed}
+        ordered: list[Placed] = []
+
+        def visit(placed: Placed) -> None:
+            if placed not in ordered:
+                needs = [makers[name] for names in placed.bound.values() for name in names if name in makers]
+                for need in sorted(needs, key=self.placed.index):
+                    visit(need)
+                ordered.append(placed)
+
+        visit(self.placed[-1])
+        if len(ordered) < len(self.placed):
+            raise DeadEnd
+        self.placed = ordered
 
     def stages(self) -> tuple[Stage, ...]:
         return tuple(

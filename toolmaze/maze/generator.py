@@ -15,6 +15,7 @@ from toolmaze.maze.facts import task_of, with_distractors
 from toolmaze.maze.pieces import Catalogue
 from toolmaze.maze.placement import place_faults
 from toolmaze.maze.responses import respond, spec_of
+from toolmaze.maze.sense import makes_sense
 from toolmaze.maze.task import Task
 from toolmaze.maze.values import draw
 from toolmaze.maze.walks import Walker
@@ -26,6 +27,7 @@ VERSION = 1
 LEVELS = ("C1", "C2", "C3", "C4")
 TRIES_PER_PLAN = 250
 PLANS_PER_TASK = 40
+PATIENCE = 400  # odd errands turned down before any will do, as it must in a small corpus
 
 
 class _Size(NamedTuple):
@@ -38,7 +40,7 @@ _SIZES = {
         "C1": _Size({5: 76, 6: 18, 7: 6}, 7),
         "C2": _Size({5: 58, 6: 28, 7: 10, 8: 4}, 9),
         "C3": _Size({6: 56, 7: 28, 8: 12, 9: 4}, 10),
-        "C4": _Size({8: 8, 9: 16, 10: 24, 11: 24, 12: 18, 13: 10}, 15),
+        "C4": _Size({8: 5, 9: 10, 10: 18, 11: 26, 12: 24, 13: 17}, 15),
     },
     "short": {
         "C1": _Size({2: 4, 3: 4, 4: 2}, 4),
@@ -112,6 +114,7 @@ class Generator:
         rng = seeded(task_id)
         walker = Walker(self._catalogue, rng, uses)
         size = _SIZES[self._suite][level]
+        odd_ones = 0
         for _ in range(PLANS_PER_TASK):
             # The plan stands through many tries, or the easiest lengths and positions would crowd out the rest.
             groups = self._knobs.groups or (rng.choice((2, 3)) if self._suite == "paper" else 2)
@@ -121,10 +124,15 @@ class Generator:
             for _ in range(TRIES_PER_PLAN):
                 with suppress(DeadEnd):
                     errand = self._walk(walker, level, calls, groups, place, rng)
-                    if self._knobs.route_length or errand.calls[1] <= size.longest + extra_calls:
-                        task = task_of(errand, content_id([task_id, rng.random()]))
-                        faults = place_faults(task, place, kinds)
-                        return task, word_request(errand, task.facts, rng), faults
+                    if not self._knobs.route_length and errand.calls[1] > size.longest + extra_calls:
+                        continue
+                    errand.order_by_branch()
+                    if odd_ones < PATIENCE and not makes_sense(errand, rng):
+                        odd_ones += 1
+                        continue
+                    task = task_of(errand, content_id([task_id, rng.random()]))
+                    faults = place_faults(task, place, kinds)
+                    return task, word_request(errand, task.facts, rng), faults
         raise UserError(
             f"No {level} task of this size can be built from these tools. "
             "Choose other levels, another route length or number of groups, or add tools that link up."

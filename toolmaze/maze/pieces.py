@@ -10,6 +10,7 @@ from toolmaze.maze.definitions import TEXT
 from toolmaze.maze.mistakes import outside_inputs
 
 MAX_STEPS = 20
+ALL_PURPOSE_DOMAIN = "General"
 
 Shape = Literal["step", "1-to-1", "1-to-N", "N-to-N"]
 
@@ -23,6 +24,7 @@ class Piece:
     ask: str
     domain: str
     is_action: bool = False
+    finds_id: bool = False
     derive: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -40,6 +42,7 @@ class Piece:
 
 
 def _pieces(corpus: Corpus) -> tuple[list[Piece], list[Piece]]:
+    ids = {name for name, spec in corpus.types.items() if spec.pattern}
     steps = [
         Piece(
             ((name,),),
@@ -49,6 +52,7 @@ def _pieces(corpus: Corpus) -> tuple[list[Piece], list[Piece]]:
             tool.ask,
             tool.domain,
             is_action=tool.role == "action",
+            finds_id=tool.role != "action" and tool.gives in ids,
         )
         for name, tool in corpus.tools.items()
     ]
@@ -59,7 +63,16 @@ def _pieces(corpus: Corpus) -> tuple[list[Piece], list[Piece]]:
             slots = {kind: kind for kind in outside_inputs(pair[0], corpus)}
             makes = frozenset(str(corpus.tools[name].gives) for route in pair for name in route)
             groups.append(
-                Piece(pair, slots, last.gives, makes, alternative.ask, last.domain, derive=alternative.derive)
+                Piece(
+                    pair,
+                    slots,
+                    last.gives,
+                    makes,
+                    alternative.ask,
+                    last.domain,
+                    finds_id=last.gives in ids,
+                    derive=alternative.derive,
+                )
             )
     return steps, groups
 

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from toolmaze.maze.definitions import TEXT
 from toolmaze.maze.errand import DeadEnd, Errand
-from toolmaze.maze.pieces import MAX_STEPS, Catalogue, Piece
+from toolmaze.maze.pieces import ALL_PURPOSE_DOMAIN, MAX_STEPS, Catalogue, Piece
 
-ALL_PURPOSE_DOMAIN = "General"
 # A message can end any errand, so unchecked it would end most of them.
 MESSAGE_WEIGHT = 0.04
 CROSSING_WEIGHT = 2.0
@@ -25,7 +24,7 @@ class Walker:
     def _weight(self, piece: Piece) -> float:
         if piece not in self._weights:
             uses = sum(self._uses[name] - self._floor for name in piece.tools) / len(piece.tools)
-            self._weights[piece] = (MESSAGE_WEIGHT if TEXT in piece.slots.values() else 1) / (1 + uses) ** 2
+            self._weights[piece] = (MESSAGE_WEIGHT if TEXT in piece.slots.values() else 1) / (1 + uses) ** 3
         return self._weights[piece]
 
     def _pick(self, pieces: Iterable[Piece], beside: Piece | None = None) -> Piece:
@@ -95,8 +94,9 @@ class Walker:
         errand = self._opened(
             self._pick(g for g in catalogue.groups if g in catalogue.opening[before]), before
         )
-        for _ in range(groups - 1):
-            self._branch(errand, rng.randint(0, min(2, max(0, spare // 3))))
+        for index in range(groups - 1):
+            # Few actions take three results, so further groups lengthen the two branches.
+            self._add_group(errand, rng.randint(0, min(2, max(0, spare // 3))), forks=index == 0)
         while len(errand.loose) > 1 and (left := calls - errand.calls[0]) > 0:
             if left <= MAX_STEPS and (joins := self._joins(errand, left)):
                 errand.add(self._pick(joins), errand.loose)
@@ -112,25 +112,32 @@ class Walker:
         joins = self._takers(errand, errand.loose, self._catalogue.closing[calls_left - 1])
         return [step for step in joins if calls_left == 1 or TEXT not in step.slots.values()]
 
-    def _branch(self, errand: Errand, steps_before: int) -> None:
-        """Adds a group that starts from an earlier value, and so does not wait for the open results."""
+    def _add_group(self, errand: Errand, steps_before: int, forks: bool) -> None:
+        """A group that `forks` starts from an earlier value, and so does not wait for the open result."""
         catalogue = self._catalogue
-        open_results = list(errand.loose)
-        starts = [name for name in errand.values if name not in open_results]
+        starts = [name for name in errand.values if (name in errand.loose) != forks]
         for _ in range(steps_before):
             steps = {
                 step: start
                 for start in starts
                 for step in catalogue.steps_taking[start]
-                if step.gives and not step.is_action and errand.is_new(step) and self._leads_to_group(step)
+                if step.gives
+                and not step.is_action
+                and errand.may_follow(step, start)
+                and self._leads_to_group(step)
             }
             step = self._pick(steps)
             errand.add(step, [steps[step]])
             starts = [str(step.gives)]
-        found = {g: start for start in starts for g in catalogue.groups_taking[start] if errand.is_new(g)}
+        found = {
+            g: start
+            for start in starts
+            for g in catalogue.groups_taking[start]
+            if errand.may_follow(g, start)
+        }
         group = self._pick(found)
         errand.add(group, [found[group]])
-        if not set(open_results) < set(errand.loose):
+        if len(errand.loose) != 2:
             raise DeadEnd
 
     def _leads_to_group(self, step: Piece) -> bool:

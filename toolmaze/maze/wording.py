@@ -10,6 +10,11 @@ _FIRST = ("{}.", "Please {}.", "Could you {}?", "I need you to {}.", "First, {}.
 _NEXT = ("Then {}.", "Next, {}.", "After that, {}.", "Once you have that, {}.", "From there, {}.", "{}.")
 _ASIDE = ("Also {}.", "Separately, {}.", "As well as that, {}.", "In addition, {}.")
 _LAST = ("Finally, {}.", "Then {}.", "To finish, {}.", "Last, {}.", "When that is done, {}.")
+_JOINS = (", then ", ", and then ", " and ")
+
+
+def _filled(ask: str, words: dict[str, str]) -> str:
+    return SLOT.sub(lambda match: words[match[1]], ask)
 
 
 def listed(words: list[str]) -> str:
@@ -26,23 +31,20 @@ def word_request(errand: Errand, facts: Json, rng: random.Random) -> str:
             else types[name].noun
         )
 
-    sentences = []
-    frame, latest = "", None
+    sentences: list[str] = []
+    frame, latest, may_extend = "", None, False
     for index, (piece, bound) in enumerate(errand.placed):
-        words = {slot: listed([mention(name) for name in names]) for slot, names in bound.items()}
-        clause = SLOT.sub(lambda match: words[match[1]], piece.ask)  # noqa: B023
+        clause = _filled(piece.ask, {slot: listed([*map(mention, names)]) for slot, names in bound.items()})
         follows_on = any(latest in names for names in bound.values())
-        frames = (
-            _FIRST
-            if index == 0
-            else _LAST
-            if index == len(errand.placed) - 1
-            else _NEXT
-            if follows_on
-            else _ASIDE
-        )
+        is_last, latest = index == len(errand.placed) - 1, piece.gives
+        if may_extend and follows_on and not is_last and rng.random() < 0.6:
+            sentences[-1] = sentences[-1][:-1] + rng.choice(_JOINS) + clause + sentences[-1][-1]
+            may_extend = False
+            continue
+        frames = _NEXT if follows_on else _ASIDE
+        frames = _FIRST if index == 0 else _LAST if is_last and index > 1 else frames
         frame = rng.choice([other for other in frames if other != frame])
         sentence = frame.format(clause)
         sentences.append(sentence[0].upper() + sentence[1:])
-        latest = piece.gives
+        may_extend = not frame.startswith("Then")
     return " ".join(sentences)

@@ -1,6 +1,6 @@
 """The suites: choosing scenarios, keeping them in files, and the protocol under which each is run."""
 
-from toolmaze.suites.files import export, read_scenarios, suite_hash, write_scenarios
+from toolmaze.suites.files import export, read_scenarios, hash_of_ids, write_scenarios
 from toolmaze.suites.selection import Selection, generate
 from toolmaze.suites.table import SUITES, protocol
 
@@ -11,6 +11,6 @@ __all__ = [
     "generate",
     "protocol",
     "read_scenarios",
-    "suite_hash",
+    "hash_of_ids",
     "write_scenarios",
 ]

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from toolmaze.errors import UserError
 from toolmaze.lenient import one_line
 from toolmaze.records import Json, Scenario
+from toolmaze.suites.table import protocol
 from toolmaze.textfiles import read_text
 
 FORMAT = 1
@@ -38,12 +39,15 @@ def from_row(row: Mapping[str, Any]) -> Scenario:
         raise ValueError("this is not a scenario. Give a file that `toolmaze generate` wrote.")
     fields = {key: row[key] for key in Scenario.model_fields if key in row}
     parsed = {key: json.loads(fields[key]) for key in _AS_TEXT if isinstance(fields.get(key), str)}
-    return Scenario.model_validate(fields | parsed)
+    scenario = Scenario.model_validate(fields | parsed)
+    if scenario.family != protocol(scenario).family or not scenario.hidden:
+        raise ValueError("its family or hidden part does not fit its suite. Generate the file again.")
+    return scenario
 
 
-def suite_hash(scenarios: Iterable[Scenario]) -> str:
-    """The content hash of these scenarios in this order, as a run's manifest records it."""
-    return hashlib.sha256("".join(scenario.id for scenario in scenarios).encode()).hexdigest()[:24]
+def hash_of_ids(ids: Iterable[str]) -> str:
+    """The content hash of scenarios with these ids in this order, as a run's manifest records it."""
+    return hashlib.sha256("".join(ids).encode()).hexdigest()[:24]
 
 
 def write_scenarios(scenarios: Iterable[Scenario], path: str | Path) -> None:
@@ -99,7 +103,7 @@ def export(scenarios: Iterable[Scenario], folder: str | Path) -> Path:
     text = _CARD.read_text(encoding="utf-8").format(
         file=EXPORTED,
         origin="; ".join(f"`{suite}`, version {version}, seed {seed}" for suite, version, seed in origins),
-        hash=suite_hash(scenarios),
+        hash=hash_of_ids(scenario.id for scenario in scenarios),
         scenarios=len(scenarios),
         tasks=", ".join(f"{level}: {count}" for level, count in sorted(tasks.items())),
         modes=", ".join(sorted({one.mode for one in scenarios})),

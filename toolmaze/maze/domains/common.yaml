@@ -29,7 +29,7 @@ types:
   product_sku: {about: Product SKU, noun: that product, given: "product {}", pattern: "SKU-??###"}
   order_id: {about: Order number, noun: that order, given: "order {}", pattern: "ORD-#####"}
   invoice_id: {about: Invoice number, noun: that invoice, given: "invoice {}", pattern: "INV-#####"}
-  account_number: {about: Bank account number, noun: that account, given: "account {}", pattern: "ACC-######"}
+  account_number: {private: true, about: Bank account number, noun: that account, given: "account {}", pattern: "ACC-######"}
   cost_center: {about: Cost center code, noun: that cost center, given: "cost center {}", pattern: "CC-####"}
   project_id: {about: Project ID, noun: that project, given: "project {}", pattern: "PRJ-####"}
   trip_id: {about: Business trip ID, noun: that trip, given: "trip {}", pattern: "TRP-#####"}

@@ -41,16 +41,16 @@ types:
   # Payroll and expenses
   pay_agreement_id: {about: Pay agreement number, noun: the pay agreement, given: "pay agreement {}", pattern: "AGR-#####"}
   payslip_id: {about: Payslip number, noun: the payslip, given: "payslip {}", pattern: "PSL-#####"}
-  monthly_base_pay: {about: Monthly base pay in US dollars, noun: the monthly base pay, range: [3500, 11000],
+  monthly_base_pay: {private: true, about: Monthly base pay in US dollars, noun: the monthly base pay, range: [3500, 11000],
                      possible: [0, null], absurd: 2000000000}
-  annual_salary: {about: Annual base salary in US dollars, noun: the annual salary, range: [42000, 132000],
+  annual_salary: {private: true, about: Annual base salary in US dollars, noun: the annual salary, range: [42000, 132000],
                   possible: [0, null], absurd: 20000000000}
   salary_account: {is: account_number, about: The bank account that an employee is paid into, noun: the salary account}
-  gross_bonus: {is: amount_usd, about: Bonus before tax in US dollars, noun: the gross bonus, range: [1200, 16000],
+  gross_bonus: {private: true, is: amount_usd, about: Bonus before tax in US dollars, noun: the gross bonus, range: [1200, 16000],
                 possible: [0, null], absurd: 5000000000}
-  net_bonus: {about: Bonus after tax in US dollars, noun: the net bonus, range: [800, 13000], decimals: 2,
+  net_bonus: {private: true, about: Bonus after tax in US dollars, noun: the net bonus, range: [800, 13000], decimals: 2,
               possible: [0, null], absurd: 5000000000}
-  pension_contribution: {is: amount_usd, about: Monthly pension contribution in US dollars, noun: the monthly pension contribution,
+  pension_contribution: {private: true, is: amount_usd, about: Monthly pension contribution in US dollars, noun: the monthly pension contribution,
                          range: [100, 900], possible: [0, null], absurd: 100000000}
   travel_claim_id: {about: Expense claim number, noun: the expense claim, given: "expense claim {}", pattern: "EXC-#####"}
   claimant_id: {is: employee_id, noun: the claimant}
@@ -77,7 +77,7 @@ types:
                     possible: [0, null], absurd: 5000000000}
   insurance_certificate_id: {is: document_id, noun: the insurance certificate}
   portfolio_id: {about: Investment portfolio ID, noun: the portfolio, given: "portfolio {}", pattern: "PTF-####"}
-  portfolio_value: {about: Market value of a portfolio in US dollars, noun: the portfolio's value, range: [40000, 480000],
+  portfolio_value: {private: true, about: Market value of a portfolio in US dollars, noun: the portfolio's value, range: [40000, 480000],
                     absurd: 90000000000000}
   advisory_fee: {is: amount_usd, about: Quarterly advisory fee in US dollars, noun: the advisory fee, range: [50, 1500],
                  possible: [0, null], absurd: 5000000000}

@@ -27,7 +27,7 @@ types:
   airflow_m3_per_hour: {about: Fresh air flow in cubic meters per hour, noun: the required airflow, range: [80, 1200],
                         possible: [0, null], absurd: 50000000}
   door_lock_id: {about: Smart lock ID, noun: the door lock, given: "door lock {}", pattern: "LCK-####"}
-  door_code_id: {about: Reference of an entry code, noun: the entry code, pattern: "KEY-#####"}
+  door_code_id: {private: true, about: Reference of an entry code, noun: the entry code, pattern: "KEY-#####"}
   facility_work_order_id: {about: Facilities work order number, noun: the work order, given: "work order {}",
                            pattern: "FWO-#####"}
   # Devices

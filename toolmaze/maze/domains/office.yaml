@@ -19,13 +19,13 @@ types:
   pay_stub_id: {about: Pay stub number, noun: the pay stub, pattern: "STB-#####"}
   leave_hours_left: {about: Unused leave in hours, noun: the unused leave hours, range: [24, 200], absurd: 100000}
   leave_days_left: {about: Unused leave in days, noun: the unused leave days, range: [3, 28], decimals: 1, absurd: 20000}
-  leave_payout_usd: {is: amount_usd, about: Cash value of unused leave in US dollars, noun: the leave payout,
+  leave_payout_usd: {private: true, is: amount_usd, about: Cash value of unused leave in US dollars, noun: the leave payout,
                      range: [500, 9000], possible: [0, null], absurd: 50000000}
   hours_clocked_last_week: {about: Hours clocked in one week, noun: the clocked hours, range: [42, 58], decimals: 1,
                             possible: [0, null], absurd: 10000}
   overtime_hours_last_week: {about: Overtime hours in one week, noun: the overtime hours, range: [2, 22], decimals: 1,
                              absurd: 10000}
-  overtime_pay_usd: {is: amount_usd, about: Overtime pay in US dollars, noun: the overtime pay, possible: [0, null],
+  overtime_pay_usd: {private: true, is: amount_usd, about: Overtime pay in US dollars, noun: the overtime pay, possible: [0, null],
                      absurd: 5000000}
   hr_case_id: {about: HR case number, noun: the HR case, pattern: "HRC-#####"}
   # Hiring

@@ -54,7 +54,7 @@ types:
                    absurd: 900000000000}
   loyalty_credit_usd: {is: amount_usd, about: Cash value of loyalty points in US dollars,
                        noun: the cash value of the points, range: [4, 180], possible: [0, null], absurd: 50000000}
-  gift_card_code: {about: Gift card code, noun: the gift card, pattern: "GC-??####"}
+  gift_card_code: {private: true, about: Gift card code, noun: the gift card, pattern: "GC-??####"}
 
 tools:
   # Orders and payments

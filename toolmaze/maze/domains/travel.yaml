@@ -42,8 +42,8 @@ types:
   traveler_profile_id: {about: Traveler profile ID, noun: the traveler profile, given: "traveler profile {}",
                         pattern: "TVP-####"}
   visa_file_id: {about: Visa file number, noun: the visa file, given: "visa file {}", pattern: "VF-#####"}
-  passport_scan_id: {is: document_id, noun: the passport scan}
-  passport_number: {about: Passport number, noun: the passport number, given: "passport number {}",
+  passport_scan_id: {private: true, is: document_id, noun: the passport scan}
+  passport_number: {private: true, about: Passport number, noun: the passport number, given: "passport number {}",
                     pattern: "P?######"}
   visa_application_id: {about: Visa application number, noun: the visa application, pattern: "VAP-#####"}
   visa_interview_date: {about: "Interview date, as YYYY-MM-DD", noun: the interview date, given: "{}", days: [5, 60]}
