@@ -8,6 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -138,9 +139,12 @@ def run(task: Json, tree: Tree) -> Run:
     return Run(Reply(), tree, reasons[stopped])
 
 
+@cache
 def require_sandbox() -> None:
     """Raises `UserError` unless code can be run here. The first call on a machine builds the sandbox."""
     trial = run({"code": "print(6 * 7)", "room": 100}, {})
     if trial.reply.output != "42\n":
         cause = trial.stopped or trial.reply.error
-        raise UserError(f"The sandbox cannot run code ({cause}). Run: pip install -U wasmtime componentize-py")
+        raise UserError(
+            f"The sandbox cannot run code ({cause}). Run: pip install -U wasmtime componentize-py"
+        )

@@ -14,6 +14,7 @@ import sys
 import traceback
 import weakref
 from typing import Any
+from urllib.parse import quote
 
 # The guest is a memory snapshot with no library on disk: only what is imported now can be imported later.
 _NOT_WANTED = "antigravity this idlelib tkinter turtle turtledemo ensurepip venv pydoc_data test".split()  # noqa: SIM905
@@ -49,7 +50,12 @@ def _execute(code: str) -> None:
     linecache.cache[_SCRIPT] = (len(code), None, code.splitlines(keepends=True), _SCRIPT)
     tree = ast.parse(code, _SCRIPT)
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
-    names: dict[str, Any] = {"__name__": "__main__", "__file__": "main.py", "exit": sys.exit, "quit": sys.exit}
+    names: dict[str, Any] = {
+        "__name__": "__main__",
+        "__file__": "main.py",
+        "exit": sys.exit,
+        "quit": sys.exit,
+    }
     exec(compile(tree, _SCRIPT, "exec"), names)
     if isinstance(last, ast.Expr):
         value = eval(compile(ast.Expression(last.value), _SCRIPT, "eval"), names)
@@ -66,13 +72,22 @@ def _described(error: BaseException) -> str:
 def run_python(code: str, room: int) -> dict[str, Any]:
     opened: dict[str, None] = {}
     files: list[Any] = []
-    real_open = io.open
+    real_open, real_connect = io.open, sqlite3.connect
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         reads = event == "open" and arguments[2] & os.O_ACCMODE != os.O_WRONLY
-        if (reads or event in ("sqlite3.connect", "os.rename", "os.link")) and not isinstance(arguments[0], int):
-            path = os.fsdecode(arguments[0]).removeprefix("file:").split("?")[0]
-            opened[os.path.realpath(path).lstrip("/")] = None
+        if reads and not isinstance(arguments[0], int):
+            opened[os.path.realpath(os.fsdecode(arguments[0])).lstrip("/")] = None
+
+    def note_table(action: int, table: str | None, *_: str | None) -> int:
+        if action == sqlite3.SQLITE_READ:
+            opened[str(table)] = None
+        return sqlite3.SQLITE_OK
+
+    def tracked_connect(*arguments: Any, **options: Any) -> Any:
+        connection = real_connect(*arguments, **options)
+        connection.set_authorizer(note_table)
+        return connection
 
     def tracked_open(*arguments: Any, **options: Any) -> Any:
         file = real_open(*arguments, **options)
@@ -80,6 +95,7 @@ def run_python(code: str, room: int) -> dict[str, Any]:
         return file
 
     builtins.open = io.open = tracked_open
+    sqlite3.connect = tracked_connect
     sys.addaudithook(note)
     output = sys.stdout = sys.stderr = _Output(room)
     error = None
@@ -102,10 +118,11 @@ def run_sql(database: str, sql: str, room: int) -> dict[str, Any]:
         if action == sqlite3.SQLITE_READ:
             tables[str(first)] = None
         harmless = action == sqlite3.SQLITE_PRAGMA and str(first).lower() in _READING_PRAGMAS
-        return sqlite3.SQLITE_DENY if action in (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_PRAGMA) and not harmless else 0
+        barred = action in (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_PRAGMA) and not harmless
+        return sqlite3.SQLITE_DENY if barred else sqlite3.SQLITE_OK
 
     try:
-        connection = sqlite3.connect(f"file:{database}?mode=ro&immutable=1", uri=True)
+        connection = sqlite3.connect(f"file:{quote(database)}?mode=ro&immutable=1", uri=True)
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.set_authorizer(authorize)
         cursor = connection.execute(sql)
