@@ -1,0 +1,20 @@
+"""`toolmaze report`: the report of stored runs."""
+
+import argparse
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--notebooks", metavar="DIR", help="your edited or added notebooks")
+    parser.add_argument("--sizes", metavar="TABLE", help="further models' sizes, for the scale fit")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="DIR", help="run folders, or trace files")
+    parser.add_argument("--out", required=True, metavar="DIR", help="where index.html is written")
+    add_report_options(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    from toolmaze.report.building import build
+
+    print(build(*args.runs, out=args.out, notebooks=args.notebooks, sizes=args.sizes))

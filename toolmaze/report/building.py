@@ -1,0 +1,106 @@
+"""Builds a report: executes the notebooks, keeps the copies, and exports the page from them."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolmaze.bundle import NOTEBOOKS
+from toolmaze.errors import Unfinished, UserError
+from toolmaze.records import Json
+from toolmaze.report.draft import FAILED, INDEX, drafting
+from toolmaze.report.export import export
+from toolmaze.report.kernel import Kernel, NotebookFailed, started
+from toolmaze.report.notebooks import declared, taking
+from toolmaze.store import RunFolder
+
+REPORTS = Path("reports")
+
+
+def _execute(kernel: Kernel, notebook: Path, draft: Path, parameters: Json) -> Path:
+    copy = draft / notebook.name
+    try:
+        kernel.run(notebook, copy, parameters)
+    except NotebookFailed as failure:
+        kept = copy.replace(draft.parent / FAILED)
+        error = Unfinished if notebook.parent == NOTEBOOKS else UserError
+        raise error(f"{failure} The traceback is in {kept}.") from None
+    return copy
+
+
+def _write(runs: Sequence[Path], sections: Sequence[Path], draft: Path, sizes: str | Path | None) -> None:
+    parameters = {"runs": [str(run) for run in runs], "out": str(draft)}
+    copies = []
+    with started() as kernel:
+        for number, notebook in enumerate(sections, 1):
+            if sys.stderr.isatty():
+                print(
+                    f"\r\x1b[KReport: {notebook.stem} ({number} of {len(sections)})", end="", file=sys.stderr
+                )
+            own = {"sizes": str(sizes)} if sizes and "sizes" in declared(notebook) else {}
+            try:
+                copies.append(_execute(kernel, notebook, draft, parameters | own))
+            finally:
+                if sys.stderr.isatty():
+                    print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    title = ", ".join(dict.fromkeys(run.resolve().name for run in runs))
+    (draft / INDEX).write_text(export(copies, title), encoding="utf-8", errors="replace")
+
+
+def _check_sizes(sizes: str | Path | None) -> None:
+    if sizes:
+        from toolmaze.analysis.scaling import model_sizes
+
+        model_sizes([], sizes)
+
+
+def build(
+    *runs: str | Path, out: str | Path, notebooks: str | Path | None = None, sizes: str | Path | None = None
+) -> Path:
+    """Writes the report of these run folders or trace files into `out`, and returns its page. Calls no model.
+
+    `notebooks` is a folder of edited or added notebooks, and `sizes` a table of further models' sizes.
+    """
+    paths, out = [Path(run).expanduser() for run in runs], Path(out).expanduser()
+    if not paths:
+        raise UserError("No run folder was given. Name at least one.")
+    for path in paths:
+        if not path.is_file():
+            RunFolder(path)
+    _check_sizes(sizes)
+    sections = taking("runs", notebooks)
+    with drafting(out, sections) as draft:
+        _write(paths, sections, draft, sizes)
+    return out / INDEX
+
+
+def sweep(
+    config: str | Path = "quick",
+    models: str | Sequence[str] | None = None,
+    *,
+    out: str | Path | None = None,
+    notebooks: str | Path | None = None,
+    sizes: str | Path | None = None,
+) -> Path:
+    """Runs or resumes a config in `runs/<name>`, writes its report into `reports/<name>`, and returns the page."""
+    from toolmaze.sweep import load_config
+
+    loaded = load_config(config, models)
+    _check_sizes(sizes)
+    out = Path(out).expanduser() if out else REPORTS / loaded.name
+    sweeps, sections = taking("config", notebooks), taking("runs", notebooks)
+    if len(sweeps) != 1:
+        raise UserError(
+            f"{len(sweeps)} notebooks take the parameter `config`. Exactly one must run the sweep."
+        )
+    names = [models] if isinstance(models, str) else list(models or ())
+    with drafting(out, [*sweeps, *sections]) as draft:
+        try:
+            with started(progress_to_terminal=True) as kernel:
+                _execute(
+                    kernel, sweeps[0], draft, {"config": str(config), "models": names, "out": str(loaded.out)}
+                )
+        except Unfinished as error:
+            partial = f"`toolmaze report {loaded.out} --out {out}` reports what is there."
+            raise Unfinished(f"{error} {partial}" if loaded.out.is_dir() else str(error)) from None
+        _write([loaded.out], sections, draft, sizes)
+    return out / INDEX

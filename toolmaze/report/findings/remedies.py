@@ -1,0 +1,81 @@
+"""Why episodes fail and what guards mend, in sentences."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from toolmaze.diagnosis import LABELS, Diagnosis
+from toolmaze.report.findings.phrases import Row, counted, listed, points, rows, subjects, who
+
+_MOST_CAUSES = 3
+
+
+def causes(diagnosis: Diagnosis) -> Iterator[str]:
+    results = diagnosis.results()
+    failed = results[results["success"].fillna(1) == 0]
+    if failed.empty:
+        yield from ["No scored episode failed."] * bool(results["success"].notna().any())
+        return
+    explained = failed[failed["terminal"]]
+    commonest = explained["primary"].value_counts().head(_MOST_CAUSES)
+    whose = " of scripted agents" * bool((failed["player"] == "reference").all())
+    if len(commonest):
+        named = (f"{str(label).replace('_', ' ')} ({count:,})" for label, count in commonest.items())
+        verb = "causes are" if len(commonest) > 1 else "cause is"
+        yield f"In {counted(len(failed), 'failed episode')}{whose}, the commonest {verb} {listed(named)}."
+    if unexplained := len(failed) - len(explained):
+        yield f"The rules find no cause for {counted(unexplained, 'failure')}."
+
+
+def label_table(diagnosis: Diagnosis) -> pd.DataFrame:
+    """Each label that was found, with its meaning and its counts of episodes."""
+    counts = diagnosis.counts([]).sort_values(["primary", "found"], ascending=False)
+    return pd.DataFrame(
+        {
+            "label": counts["label"].str.replace("_", " "),
+            "meaning": counts["label"].map(LABELS),
+            "found": counts["found"],
+            "terminal": counts["terminal"],
+            "main_cause": counts["primary"],
+        }
+    )
+
+
+def futile_retries(diagnosis: Diagnosis) -> Iterator[str]:
+    met = diagnosis.results().query("hits.fillna(0) > 0")
+    if len(met):
+        yield (
+            f"The agent retried in vain in {met['futile_retry'].sum():,} of the "
+            f"{counted(len(met), 'episode')} that met a fault."
+        )
+
+
+def _under_faults(effects: pd.DataFrame) -> pd.DataFrame:
+    """Each condition's pooled row, or that of its only faulted mode."""
+    return effects[effects["mode"] != "P0"].drop_duplicates("condition", keep="last")
+
+
+def _price(row: Row) -> str:
+    extras = {"extra_tool_calls": "{:+z.1f} tool calls", "extra_tokens": "{:+z,.0f} tokens"}
+    return listed(text.format(row[name]) for name, text in extras.items() if pd.notna(row[name]))
+
+
+def guards(effects: pd.DataFrame) -> Iterator[str]:
+    """From `analysis.guard_effects`: the guards that gain most."""
+    gains = _under_faults(subjects(effects))
+    for row in rows(gains.nlargest(1, "difference")):
+        chosen = (
+            f"The best of {len(gains)} guarded conditions" if len(gains) > 1 else "The one guarded condition"
+        )
+        unclear = ", which these tasks cannot tell from no change" * (
+            row["verdict"] not in ("higher", "lower")
+        )
+        yield (
+            f"{chosen} is {who(row | {'condition': row['baseline']})} with {row['guards'].replace('+', ' + ')}. "
+            f"Success under faults goes from {row['baseline_value']:.0f}% to {row['value']:.0f}%: "
+            f"{points(row)}{unclear}."
+        )
+        if price := _price(row):
+            yield f"That costs {price} an episode."
+        for clean in rows(effects[(effects["condition"] == row["condition"]) & (effects["mode"] == "P0")]):
+            yield f"On clean tasks the change is {points(clean)}."

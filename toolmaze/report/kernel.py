@@ -1,0 +1,95 @@
+"""Runs notebooks through papermill, on a kernel that is this very interpreter."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import papermill
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
+from nbclient.exceptions import DeadKernelError
+
+from toolmaze.errors import Unfinished, UserError
+from toolmaze.records import Json
+
+_START_SECONDS = 300
+_LONGEST_SOCKET_PATH = 90
+_OUR_ERRORS = {error.__name__: error for error in (UserError, Unfinished)}
+
+
+class NotebookFailed(Exception):
+    """A notebook stopped at something other than one of our own two errors."""
+
+
+class Kernel(AsyncKernelManager):
+    """One process for several notebooks, so that libraries load and episodes are scored only once."""
+
+    _clients: tuple[AsyncKernelClient, ...] = ()
+
+    def client(self, **settings: Any) -> AsyncKernelClient:
+        # papermill leaves a client open when the kernel is not its own.
+        self._clients = (*self._clients, super().client(**settings))
+        return self._clients[-1]
+
+    def run(self, notebook: Path, copy: Path, parameters: Json) -> None:
+        """Executes `notebook` into `copy`. The next notebook sees none of its variables."""
+        try:
+            papermill.execute_notebook(
+                _literal(notebook),
+                _literal(copy),
+                parameters,
+                kernel_name=NATIVE_KERNEL_NAME,
+                language="python",
+                km=self,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                start_timeout=_START_SECONDS,
+            )
+            run_sync(self._clients[-1].execute_interactive)("get_ipython().reset()", silent=True)
+        except papermill.PapermillExecutionError as error:
+            if error.ename in _OUR_ERRORS:
+                raise _OUR_ERRORS[error.ename](error.evalue) from None
+            cause = " ".join(f"{error.ename}: {error.evalue}".split())[:300].rstrip(".: ")
+            raise NotebookFailed(f"{notebook} stopped in cell {error.exec_count} with {cause}.") from None
+        except DeadKernelError:
+            raise Unfinished(
+                f"The kernel of {notebook.name} died, perhaps for lack of memory. Run the same command to go on."
+            ) from None
+        finally:
+            for client in self._clients:
+                client.stop_channels()
+            self._clients = ()
+
+
+def _literal(path: Path) -> str:
+    """papermill takes a path for a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
+@contextmanager
+def started(*, progress_to_terminal: bool = False) -> Iterator[Kernel]:
+    """A kernel in the current folder. With `progress_to_terminal`, its stderr is this process's."""
+    arguments = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=ERROR"]
+    if progress_to_terminal:
+        arguments += [
+            "--IPKernelApp.capture_fd_output=False",
+            "--IPKernelApp.exec_lines=import sys; sys.stderr = sys.__stderr__",
+        ]
+    with tempfile.TemporaryDirectory() as private:
+        sockets = Path(private) / "kernel"
+        # With no folders to search, the only kernel is ipykernel's own, whatever the user has installed.
+        kernel = Kernel(
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), connection_file=f"{sockets}.json"
+        )
+        if os.name == "posix" and len(bytes(sockets)) <= _LONGEST_SOCKET_PATH:
+            kernel.transport, kernel.ip = "ipc", str(sockets)
+        run_sync(kernel.start_kernel)(extra_arguments=arguments)
+        try:
+            yield kernel
+        finally:
+            run_sync(kernel.shutdown_kernel)()

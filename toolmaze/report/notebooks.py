@@ -1,0 +1,44 @@
+"""Finds the notebooks to run, the shipped ones or a user's, and copies the shipped ones out."""
+
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+
+from toolmaze.bundle import NOTEBOOKS
+from toolmaze.errors import UserError
+from toolmaze.textfiles import read_text
+
+MAX_NOTEBOOK_MEGABYTES = 100
+
+
+def copy_notebooks(out: str | Path = "notebooks") -> list[Path]:
+    """Copies the shipped notebooks into `out` for editing, and returns the new files. None is overwritten."""
+    out = Path(out).expanduser()
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        missing = [path for path in sorted(NOTEBOOKS.glob("*.ipynb")) if not (out / path.name).exists()]
+        return [Path(shutil.copyfile(path, out / path.name)) for path in missing]
+    except OSError as error:
+        raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another folder.") from None
+
+
+def declared(path: Path) -> set[str]:
+    text = read_text(path, MAX_NOTEBOOK_MEGABYTES)
+    try:
+        path.read_bytes().decode()
+        cells = nbformat.reads(text, as_version=4).cells  # type: ignore[no-untyped-call]
+        sources = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ())]
+    except (ValueError, AttributeError, TypeError, RecursionError, nbformat.ValidationError):
+        raise UserError(f"{path} is not a notebook as Jupyter saves it. Mend or remove it.") from None
+    return set(re.findall(r"^(\w+)\s*[:=]", "\n".join(sources), re.MULTILINE))
+
+
+def taking(parameter: str, folder: str | Path | None) -> list[Path]:
+    """The notebooks that declare this parameter, by name. One in `folder` replaces its shipped namesake."""
+    own = sorted(Path(folder).expanduser().glob("[!.]*.ipynb")) if folder else []
+    if folder and not own:
+        raise UserError(f"{folder} holds no notebooks. `toolmaze notebooks {folder}` copies them there.")
+    by_name = {path.name: path for path in (*NOTEBOOKS.glob("*.ipynb"), *own)}
+    return [path for _, path in sorted(by_name.items()) if parameter in declared(path)]
