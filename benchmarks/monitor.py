@@ -1,0 +1,98 @@
+"""The monitor guard's recall and false alarms, on seeds and on domains that it was not fitted on.
+
+`python -m benchmarks.monitor --fit` first writes data/contracts.json afresh.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from toolmaze.guards import Contracts
+from toolmaze.guards.assemble import BUNDLED_CONTRACTS
+from toolmaze.guards.catalog import Catalog
+from toolmaze.guards.monitor import violations
+from toolmaze.guards.steps import Call
+from toolmaze.maze import Task
+from toolmaze.maze.corpus import load_corpus
+from toolmaze.records import Json, Limits, Scenario, Trial
+from toolmaze.suites import generate
+from toolmaze.toolbox import Attempt
+
+SUITES = ("paper", "short")
+FITTING_SEEDS = range(101, 121)
+TEST_SEEDS = (0, 1, 2)
+
+
+class Sample(NamedTuple):
+    catalog: Catalog
+    call: Call
+    result: Json
+    kind: str | None  # of the fault; None for a clean result
+
+    def is_flagged(self, contracts: Contracts) -> bool:
+        return bool(violations(self.catalog, contracts, self.call, self.result))
+
+
+def _samples_of(scenario: Scenario) -> Iterator[Sample]:
+    """Calls each tool of every route with its right arguments."""
+    task, catalog = Task.of(scenario), Catalog(scenario.tools)
+    attempt = Attempt(Trial(scenario=scenario, limits=Limits(max_steps=len(task.nodes))))
+    for node in task.nodes.values():
+        attempt.call(node.tool, task.arguments(node, task.facts))
+    for event in attempt.events:
+        yield Sample(catalog, Call(event.tool, event.arguments), event.result, None)
+        for fault in scenario.faults:  # either branch of a group may be the victim
+            if fault.node == event.tool:
+                yield Sample(catalog, Call(event.tool, event.arguments), fault.shown, fault.kind)
+
+
+def samples(seeds: Iterable[int], mode: str = "P3", **selection: int) -> Iterator[Sample]:
+    for seed in seeds:
+        for suite in SUITES:
+            for scenario in generate(suite, seed=seed, modes=[mode], **selection):
+                yield from _samples_of(scenario)
+
+
+def fit() -> Contracts:
+    examples = ((*sample.call[:2], sample.result) for sample in samples(FITTING_SEEDS, "P0"))
+    origin = f"clean calls in the suites {' and '.join(SUITES)}, seeds {FITTING_SEEDS[0]}-{FITTING_SEEDS[-1]}"
+    return Contracts.fit(examples, origin)
+
+
+def flagged_by_kind(found: Iterable[Sample], contracts: Contracts) -> dict[str, list[bool]]:
+    flags: dict[str, list[bool]] = defaultdict(list)
+    for sample in found:
+        for row in (sample.kind, "all faults") if sample.kind else ("clean results",):
+            flags[row].append(sample.is_flagged(contracts))
+    return dict(sorted(flags.items(), key=lambda row: (" " in row[0], row[0])))
+
+
+def _percent(flags: Sequence[bool]) -> str:
+    return f"{100 * sum(flags) / len(flags):6.2f}%"
+
+
+def main(argv: Sequence[str] = ()) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fit", action="store_true", help="write data/contracts.json afresh first")
+    if parser.parse_args(argv).fit:
+        fit().save(BUNDLED_CONTRACTS)
+    found = list(samples(TEST_SEEDS))
+    fitted = flagged_by_kind(found, Contracts.load(BUNDLED_CONTRACTS))
+    # Contracts are by tool, so leaving a domain out of the fit leaves its tools with none.
+    unseen = flagged_by_kind(found, Contracts())
+    print(f"Flagged on seeds {TEST_SEEDS}\n{'':22}{'results':>8}{'fitted':>9}{'domain left out':>17}")
+    for kind, flags in fitted.items():
+        print(f"{kind:22}{len(flags):8}{_percent(flags):>9}{_percent(unseen[kind]):>17}")
+    domains = {name: tool.domain for name, tool in load_corpus().tools.items()}
+    print(f"\n{'domain left out':22}{'faults':>8}{'recall':>9}{'false alarms':>17}")
+    for domain in sorted(set(domains.values())):
+        flags = flagged_by_kind((one for one in found if domains[one.call.tool] == domain), Contracts())
+        faults, clean = flags["all faults"], flags["clean results"]
+        print(f"{domain:22}{len(faults):8}{_percent(faults):>9}{_percent(clean):>17}")
+
+
+if __name__ == "__main__":
+    import sys
+
+    main(sys.argv[1:])

@@ -1,0 +1,65 @@
+"""Builds guards by name, in the one order in which they combine."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from functools import cache
+
+from toolmaze.bundle import DATA
+from toolmaze.errors import UserError
+from toolmaze.guards.catalog import Catalog
+from toolmaze.guards.contracts import Contracts
+from toolmaze.guards.curate import Curate
+from toolmaze.guards.ground import Ground
+from toolmaze.guards.monitor import Monitor
+from toolmaze.guards.recover import Recover
+from toolmaze.guards.retry import Retry
+from toolmaze.guards.second_source import SecondSource
+from toolmaze.guards.steps import Call, Guard, chained, drive
+from toolmaze.records import GIVE_UP, Json, ToolSpec
+from toolmaze.toolbox import ToolCall, ToolGuard
+
+GUARDS = ("retry", "recover", "monitor", "second-source", "ground", "curate", "critic")
+BUNDLED_CONTRACTS = DATA / "contracts.json"
+
+
+def check_guards(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in GUARDS:
+            close = get_close_matches(str(name).lower(), GUARDS, n=1)
+            mend = f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(GUARDS)}."
+            raise UserError(f"Unknown guard '{name}'. {mend}")
+
+
+def assemble(
+    names: Sequence[str], request: str, tools: Iterable[ToolSpec], contracts: Contracts, give_up: str
+) -> list[Guard]:
+    """Fresh guards, the one nearest to the agent first. `give_up` tells the agent how to stop."""
+    check_guards(names)
+    catalog = Catalog(tools)
+    guards: dict[str, Guard] = {
+        "ground": Ground(catalog, request),
+        "curate": Curate(catalog, request),
+        "second-source": SecondSource(catalog, request),
+        "recover": Recover(catalog, give_up),
+        "monitor": Monitor(catalog, contracts, request, give_up),
+        "retry": Retry(catalog),
+    }
+    wanted = {*names, "retry"} if "recover" in names else set(names)
+    return [guard for name, guard in guards.items() if name in wanted]
+
+
+@cache
+def _bundled_contracts() -> Contracts:
+    return Contracts.load(BUNDLED_CONTRACTS)
+
+
+def tool_guards(names: Sequence[str], request: str, tools: Iterable[ToolSpec]) -> list[ToolGuard]:
+    """The guards of one episode, for `Attempt`. The critic is not among them: it wraps the model."""
+    contracts = _bundled_contracts() if "monitor" in names else Contracts()
+    offered = [tool for tool in tools if tool.name != GIVE_UP]
+    guards = assemble(names, request, offered, contracts, f"call {GIVE_UP}")
+
+    def guarded(name: str, arguments: Json, call: ToolCall) -> Json:
+        return drive(chained(guards, Call(name, arguments)), lambda step: call(step.tool, step.arguments))
+
+    return [guarded] if guards else []

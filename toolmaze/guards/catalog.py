@@ -1,0 +1,135 @@
+"""What guards know of the tools: their public specs, and the routes that those imply."""
+
+from collections.abc import Collection, Generator, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from toolmaze.guards.steps import WARNING, Call
+from toolmaze.guards.values import words
+from toolmaze.records import Json, ToolSpec, is_error
+
+LONGEST_ROUTE = 4
+_ENVELOPE = {"status", "ok", "success", "error"}
+_VAGUE = words("id number code name of in on the a")
+_NUMERIC = ("number", "integer")
+
+
+def main_field(outputs: Iterable[str], parameters: Collection[str]) -> str | None:
+    """What a tool is called for: its first output field that is neither an argument nor a status."""
+    return next((field for field in outputs if field not in parameters and field not in _ENVELOPE), None)
+
+
+class Route(NamedTuple):
+    """Read-only tools that lead from a call's arguments to `field`, each feeding the next."""
+
+    tools: tuple[str, ...]
+    field: str
+
+    def __str__(self) -> str:
+        return " then ".join(self.tools)
+
+
+class Catalog:
+    def __init__(self, tools: Iterable[ToolSpec]) -> None:
+        self.specs = {tool.name: tool for tool in tools}
+
+    def is_read(self, tool: str) -> bool:
+        """A tool that is not declared read-only is taken for an Action, and no guard ever repeats it."""
+        return tool in self.specs and self.specs[tool].read_only
+
+    def parameters(self, tool: str) -> Json:
+        declared = self.specs[tool].parameters.get("properties", {}) if tool in self.specs else {}
+        return {name: schema if isinstance(schema, dict) else {} for name, schema in declared.items()}
+
+    def main_output(self, tool: str) -> str | None:
+        return main_field(self.specs[tool].outputs, self.parameters(tool)) if tool in self.specs else None
+
+    def other_routes(self, call: Call, avoid: Collection[str] = ()) -> list[Route]:
+        """Routes around the call: to its main output, or else to what later tools make of that."""
+        if not self.is_read(call.tool):
+            return []
+        for own in self._chains((call.tool,), call, ()):
+            field = self.main_output(own[-1])
+            if field and (routes := self.routes_to(field, call, {*avoid, *own})):
+                return routes
+        return []
+
+    def routes_to(self, field: str, subject: Call, avoid: Collection[str]) -> list[Route]:
+        """Routes to `field` that ask about all the arguments of `subject`, shortest first."""
+        routes = [
+            Route(chain, field)
+            for tool in self.specs
+            if tool not in avoid and self.is_read(tool) and self._takes_subject(tool, subject)
+            for chain in self._chains((tool,), subject, avoid)
+            if field in self.specs[chain[-1]].outputs and field not in self.parameters(chain[-1])
+        ]
+        return sorted(routes, key=lambda route: len(route.tools))
+
+    def first_call(self, route: Route, subject: Call) -> Call:
+        return Call(route.tools[0], self._bound(route.tools[0], subject))
+
+    def follow(self, route: Route, subject: Call) -> Generator[Call, Json, Json | None]:
+        """The last result of the route, or None if any tool on it fails."""
+        result: Json = {}
+        for earlier, tool in zip((None, *route.tools), route.tools, strict=False):
+            arguments = self._bound(tool, subject)
+            if earlier:
+                arguments[str(self._fed(earlier, tool))] = result.get(str(self.main_output(earlier)))
+            result = yield Call(tool, arguments)
+            if is_error(result) or WARNING in result:
+                return None
+        return result if route.field in result else None
+
+    def _chains(
+        self, start: tuple[str, ...], subject: Call, avoid: Collection[str]
+    ) -> Iterator[tuple[str, ...]]:
+        chains = [start]
+        for chain in chains:  # grows as it is read, so shorter chains come first
+            yield chain
+            for tool in self.specs if len(chain) < LONGEST_ROUTE else ():
+                usable = self.is_read(tool) and tool not in chain and tool not in avoid
+                fed = self._fed(chain[-1], tool) if usable else None
+                if fed and self._required(tool) <= {fed, *self._bound(tool, subject)}:
+                    chains.append((*chain, tool))
+
+    def _required(self, tool: str) -> set[str]:
+        return set(self.specs[tool].parameters.get("required", ()))
+
+    def _takes_subject(self, tool: str, subject: Call) -> bool:
+        bound = self._bound(tool, subject)
+        return self._required(tool) <= set(bound) and len(bound) == len(subject.arguments)
+
+    def _bound(self, tool: str, subject: Call) -> Json:
+        """The subject's arguments under this tool's names: the same name, or else the same description."""
+        theirs, bound = self.parameters(subject.tool), {}
+        for name, schema in self.parameters(tool).items():
+            alike = [
+                other
+                for other in subject.arguments
+                if schema.get("description")
+                and theirs.get(other, {}).get("description") == schema["description"]
+            ]
+            if name in subject.arguments or len(alike) == 1:
+                bound[name] = subject.arguments[name if name in subject.arguments else alike[0]]
+        return bound
+
+    def _fed(self, maker: str, taker: str) -> str | None:
+        """The one parameter of `taker` whose name and description say that it takes `maker`'s main output."""
+        field = self.main_output(maker)
+        if field is None:
+            return None
+        kind = self.specs[maker].outputs[field]
+        fitting = [
+            name for name, schema in self.parameters(taker).items() if _fits(field, kind, name, schema)
+        ]
+        return fitting[0] if len(fitting) == 1 else None
+
+
+def _fits(field: str, kind: str, parameter: str, schema: dict[str, Any]) -> bool:
+    numeric = kind in _NUMERIC
+    if numeric != (schema.get("type") in _NUMERIC):
+        return False
+    shared = words(field) & (words(parameter) | words(str(schema.get("description", ""))))
+    if field == parameter or not shared - _VAGUE:
+        return field == parameter
+    # A number's parameter is often named after its unit, and kilometers must not be passed for miles.
+    return len(shared) > len(words(field)) / 2 and (not numeric or bool(words(field) & words(parameter)))

@@ -1,0 +1,201 @@
+"""What clean results of each tool look like, learnt from examples, and how a result departs from that."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from toolmaze.errors import UserError
+from toolmaze.guards.catalog import main_field
+from toolmaze.guards.sense import (
+    Violation,
+    against_common_sense,
+    day_of,
+    echoes,
+    is_blank,
+    json_type,
+    out_of_order,
+)
+from toolmaze.guards.values import is_number, quoted
+from toolmaze.records import Episode, Json, Record, content_id, is_error
+from toolmaze.textfiles import read_text
+
+FORMAT = 1
+MAX_MEGABYTES = 20
+# A property that held in n examples fails in about one clean result in n, so few examples teach nothing.
+FEWEST_EXAMPLES = 20
+MOST_SHAPES = 4
+DAYS_OF_GRACE = 365
+
+Example = tuple[str, Json, Json]  # the tool's name, its arguments and its result
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", text))
+
+
+def _position(value: Any) -> float | None:
+    """Where a number or a date lies on its axis."""
+    day = day_of(value)
+    return day.toordinal() if day else value if is_number(value) else None
+
+
+class FieldContract(Record):
+    types: tuple[str, ...]  # a missing or blank value is "null"
+    bounds: tuple[float, float] | None = None  # dates as ordinals
+    shapes: tuple[str, ...] = ()  # of identifiers: "a-9" is letters, a dash and digits
+
+    @classmethod
+    def fit(cls, values: Sequence[Any]) -> Self:
+        types = tuple(sorted({"null" if is_blank(value) else json_type(value) for value in values}))
+        values = [value for value in values if not is_blank(value)]
+        if len(values) < FEWEST_EXAMPLES or len(set(types) - {"null"}) > 1:
+            return cls(types=types)
+        positions = [position for position in map(_position, values) if position is not None]
+        if len(positions) == len(values):
+            low, high = min(positions), max(positions)
+            margin = max(high - low, DAYS_OF_GRACE if "string" in types else abs(high) / 2, 1)
+            floor = max(low - margin, 0) if low >= 0 else low - margin
+            return cls(types=types, bounds=(round(floor, 3), round(high + margin, 3)))
+        shapes = Counter(_shape(value) for value in values if isinstance(value, str))
+        coded = all("9" in shape or "@" in shape for shape in shapes)
+        # A shape that was seen only once says that there are others yet to be seen.
+        settled = len(shapes) <= MOST_SHAPES and 1 not in shapes.values()
+        return cls(types=types, shapes=tuple(sorted(shapes)) if coded and settled else ())
+
+    def flaw(self, value: Any) -> str | None:
+        if is_blank(value):
+            return None if "null" in self.types else "is empty"
+        if json_type(value) not in self.types:
+            return f"is {quoted(value)}, which is not of type {self.types[-1]}"
+        if self.shapes and _shape(str(value)) not in self.shapes:
+            return f"is {quoted(value)}, which is not in its usual form"
+        position = _position(value)
+        if self.bounds and (position is None or not self.bounds[0] <= position <= self.bounds[1]):
+            return f"is {quoted(value)}, far outside its usual range"
+        return None
+
+
+class Lookup(Record):
+    """One field settles another, as a city does its country."""
+
+    key: str
+    field: str
+    table: dict[str, str]
+
+
+class ToolContract(Record):
+    examples: int
+    fields: dict[str, FieldContract]
+    orders: tuple[tuple[str, str], ...] = ()  # the first field is never beyond the second
+    lookups: tuple[Lookup, ...] = ()
+    excused: tuple[str, ...] = ()  # fields in which clean results went against common sense or the arguments
+
+    @classmethod
+    def fit(cls, calls: Sequence[tuple[Json, Json]]) -> Self:
+        names = list(dict.fromkeys(field for _, result in calls for field in result))
+        columns = {name: [result.get(name) for _, result in calls] for name in names}
+        fields = {name: FieldContract.fit(values) for name, values in columns.items()}
+        excused = {
+            violation.fields[0]
+            for arguments, result in calls
+            for violation in against_common_sense(arguments, result, main_field(names, arguments))
+        }
+        pairs = [
+            (one, other)
+            for one, other in permutations(names, 2)
+            if fields[one].types == fields[other].types and len(fields[one].types) == 1
+        ]
+        return cls(
+            examples=len(calls),
+            fields=fields,
+            orders=tuple(
+                (one, other)
+                for one, other in pairs
+                if fields[one].bounds
+                and fields[other].bounds
+                and all(a <= b for a, b in zip(columns[one], columns[other], strict=True))
+            ),
+            lookups=tuple(
+                Lookup(key=one, field=other, table=table)
+                for one, other in pairs
+                if fields[one].types == ("string",) and (table := _table(columns[one], columns[other]))
+            ),
+            excused=tuple(sorted(excused)),
+        )
+
+    def violations(self, arguments: Json, result: Json) -> Iterator[Violation]:
+        flaws = {name: field.flaw(result.get(name)) for name, field in self.fields.items()}
+        # An unusual question may have an unusual answer.
+        if any(flaws.get(name) and echoes(arguments[name], result.get(name)) for name in arguments):
+            return
+        yield from (Violation((name,), f"{name} {flaw}") for name, flaw in flaws.items() if flaw)
+        for lesser, greater in self.orders:
+            if not flaws[lesser] and not flaws[greater] and result[lesser] > result[greater]:
+                yield out_of_order(result, lesser, greater)
+        for lookup in self.lookups:
+            key, value = result.get(lookup.key), result.get(lookup.field)
+            if lookup.table.get(str(key), value) != value:
+                text = f"{lookup.key} {quoted(key)} does not go with {lookup.field} {quoted(value)}"
+                yield Violation((lookup.key, lookup.field), text)
+
+
+def _table(keys: Sequence[str], values: Sequence[str]) -> dict[str, str]:
+    table = dict(sorted(zip(keys, values, strict=True)))
+    confirmations = len(keys) - len(table)
+    varied = len(set(values)) > 1 and Counter(values).most_common(1)[0][1] < len(values) / 2
+    holds = all(table[key] == value for key, value in zip(keys, values, strict=True))
+    return table if holds and varied and confirmations >= max(FEWEST_EXAMPLES, len(table)) else {}
+
+
+class Contracts(Record):
+    """The `monitor` guard's knowledge of a set of tools."""
+
+    format: int = FORMAT
+    fitted_on: str = ""
+    tools: dict[str, ToolContract] = {}
+
+    @classmethod
+    def fit(cls, clean: Iterable[Example | Episode], fitted_on: str = "") -> Self:
+        """Learns from `(tool, arguments, result)` triples or from episodes. Errors and faults are left out."""
+        calls: dict[str, dict[str, tuple[Json, Json]]] = defaultdict(dict)
+        for item in clean:
+            if isinstance(item, Episode):
+                faulted = any(event.fault for event in item.events)
+                examples = [] if faulted else [(one.tool, one.arguments, one.shown) for one in item.events]
+            else:
+                examples = [item]
+            for tool, arguments, result in examples:
+                if isinstance(result, dict) and not is_error(result):
+                    calls[tool][content_id([arguments, result])] = (arguments, result)
+        known = {tool: list(seen.values()) for tool, seen in calls.items() if len(seen) >= FEWEST_EXAMPLES}
+        return cls(fitted_on=fitted_on, tools={tool: ToolContract.fit(known[tool]) for tool in sorted(known)})
+
+    def save(self, path: str | Path) -> None:
+        """Writes JSON with a line for each tool, so that a refit reads well as a diff."""
+        tools = ",\n".join(
+            f"{json.dumps(name)}: {tool.model_dump_json(exclude_defaults=True)}"
+            for name, tool in self.tools.items()
+        )
+        head = f'"format": {self.format}, "fitted_on": {json.dumps(self.fitted_on)}'
+        Path(path).write_text(f'{{{head}, "tools": {{\n{tools}\n}}}}\n', encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        text = read_text(path, MAX_MEGABYTES)
+        try:
+            fields = json.loads(text)
+            if fields["format"] > FORMAT:
+                raise UserError(
+                    f"{path} has format {fields['format']}, newer than {FORMAT}. Upgrade ToolMaze."
+                )
+            return cls.model_validate(fields)
+        except (ValueError, KeyError, TypeError, RecursionError, ValidationError):
+            raise UserError(
+                f"{path} is not a contracts file. Write one with Contracts.fit(...).save()."
+            ) from None

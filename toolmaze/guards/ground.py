@@ -1,0 +1,140 @@
+"""`ground`: holds back a call whose names come from nowhere, or that swaps in a look-alike entity."""
+
+import json
+import re
+from collections.abc import Generator, Iterator
+from difflib import SequenceMatcher
+
+from toolmaze.guards.catalog import Catalog
+from toolmaze.guards.retry import error_of
+from toolmaze.guards.schema import Schema, names_in_sql, read_schema
+from toolmaze.guards.sense import day_of
+from toolmaze.guards.steps import Call, Objections, Steps, held, noted
+from toolmaze.guards.values import canonical, leaves, mentions, quoted, words
+from toolmaze.records import Json, is_error
+
+LONGEST_NAME = 80
+SIMILAR = 0.75
+_AUTHORED = words(
+    "body comment content description expression keyword message note pattern prompt query question reason "
+    "script search sql statement subject summary term text title"
+)
+_PATH = words("path file folder directory database")
+_IDENTIFIER = re.compile(r"\b[A-Z]{2,5}-[A-Z]*\d{3}[\w-]*|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_PROPER_NAME = re.compile(r"\b[A-Z][a-z]{3,}(?: [A-Z][a-z]+)+")
+
+
+class Ground:
+    def __init__(self, catalog: Catalog, request: str) -> None:
+        self._catalog, self._request = catalog, request
+        specs = [[spec.description, spec.parameters] for spec in catalog.specs.values()]
+        self._told = f"{request}\n{json.dumps(specs, ensure_ascii=False)}"
+        self._shown = ""  # every value that a tool has given
+        self._asked = set(_PROPER_NAME.findall(request))
+        self._missing: set[str] = set()  # values of the request for which a tool found nothing
+        self._look_alikes: dict[str, str] = {}  # a name that a tool gave -> the one that was asked for
+        self._schemas: dict[str, Schema] = {}
+        self._objections = Objections()
+
+    def __call__(self, call: Call) -> Steps:
+        if call.tool in self._catalog.specs:
+            reason = (
+                self._substitution(call) or self._invention(call) or (yield from self._guessed_schema(call))
+            )
+            if reason and self._objections.is_new(call):
+                return held(reason)
+        result = yield call
+        if is_error(result):
+            self._learn_from_error(call, result)
+            return result
+        if not self._catalog.is_read(call.tool):
+            self._schemas.clear()
+        return self._learn(result)
+
+    def _learn_from_error(self, call: Call, result: Json) -> None:
+        """An error's text is no source: it repeats whatever the agent made up."""
+        error = error_of(result)
+        self._shown += "".join(f"\n{value}" for _, value in leaves(error.get("valid_values", [])))
+        for _, value in leaves(call.arguments) if error.get("status") == 404 else ():
+            if isinstance(value, str) and mentions(str(error), value) and mentions(self._request, value):
+                self._missing.add(value)
+
+    def _learn(self, result: Json) -> Json:
+        shown = "\n".join(f"{name}\n{value}" for name, value in leaves(result))
+        self._shown += f"\n{shown}"
+        absent = [name for name in sorted(self._asked) if not mentions(self._shown, name)]
+        for name in dict.fromkeys(_PROPER_NAME.findall(shown)) if absent else ():
+            for asked in absent:
+                if name.split()[0] == asked.split()[0] and not mentions(self._request, name):
+                    if name not in self._look_alikes:
+                        result = noted(result, f"{quoted(name)} is not {quoted(asked)}.")
+                    self._look_alikes[name] = asked
+        return result
+
+    def _substitution(self, call: Call) -> str | None:
+        for _, value in leaves(call.arguments):
+            if not isinstance(value, str) or mentions(self._request, value):
+                continue
+            swaps = [
+                (name, asked)
+                for name, asked in self._look_alikes.items()
+                if mentions(value, name) and not mentions(self._shown, asked)
+            ]
+            swaps += [(value, asked) for asked in sorted(self._missing) if _similar(value, asked)]
+            for name, asked in swaps:
+                return (
+                    f"The request is about {quoted(asked)}, not {quoted(name)}. If it does not exist, say so."
+                )
+        return None
+
+    def _invention(self, call: Call) -> str | None:
+        for parameter, name in self._names(call):
+            if not mentions(self._told, name) and not mentions(self._shown, name):
+                return f"{parameter} {quoted(name)} is not in the request or in any result. Look it up first."
+        return None
+
+    def _names(self, call: Call) -> Iterator[tuple[str, str]]:
+        """The names and ids in the arguments. Numbers and dates may be worked out, so they are not checked."""
+        schemas = self._catalog.parameters(call.tool)
+        for parameter, value in leaves(call.arguments):
+            if not isinstance(value, str) or isinstance(canonical(value), float) or day_of(value):
+                continue
+            about = words(parameter) | words(str(schemas.get(parameter, {}).get("description", "")))
+            if words(parameter) & _PATH:
+                parts = re.split(r"[/\\]", value) if self._catalog.is_read(call.tool) else []
+                yield from ((parameter, part) for part in parts if part.strip("."))
+            elif (about & _AUTHORED and "id" not in about) or parameter == "code" or len(value) > LONGEST_NAME:
+                yield from ((parameter, name) for name in _IDENTIFIER.findall(value))
+            elif value.strip():
+                yield parameter, value
+
+    def _guessed_schema(self, call: Call) -> Generator[Call, Json, str | None]:
+        """A guess that the real schema bears out is let through."""
+        for parameter in ("sql", "query", "statement"):
+            statement = call.arguments.get(parameter)
+            names = names_in_sql(statement) if isinstance(statement, str) else None
+            unseen = (
+                [name for name in (*names.tables, *names.columns) if not self._has(name)] if names else []
+            )
+            if not unseen:
+                continue
+            about = {name: value for name, value in call.arguments.items() if name != parameter}
+            key = Call("", about).key
+            schema = self._schemas[key] = self._schemas.get(key) or (
+                yield from read_schema(self._catalog, about)
+            )
+            listing = "; ".join(f"{table}({', '.join(columns)})" for table, columns in schema.items())
+            if wrong := [name for name in unseen if not mentions(listing or self._told, name)]:
+                self._shown += f"\n{listing}"
+                mend = f"The tables are: {listing}." if listing else "Read the schema first."
+                return f"{quoted(wrong[0])} is not a known table or column. {mend}"
+        return None
+
+    def _has(self, name: str) -> bool:
+        return mentions(self._shown, name)
+
+
+def _similar(value: str, asked: str) -> bool:
+    return (
+        len(value) <= LONGEST_NAME and SequenceMatcher(None, value.lower(), asked.lower()).ratio() >= SIMILAR
+    )

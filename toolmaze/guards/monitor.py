@@ -1,0 +1,71 @@
+"""`monitor`: checks each result against contracts, reads again, and warns."""
+
+from typing import Any
+
+from toolmaze.guards import sense
+from toolmaze.guards.catalog import Catalog
+from toolmaze.guards.contracts import Contracts
+from toolmaze.guards.sense import Violation
+from toolmaze.guards.steps import NOTE, WARNING, Call, Objections, Steps, held
+from toolmaze.guards.values import canonical, leaves, mentions, uses
+from toolmaze.records import Json, is_error
+
+
+def violations(catalog: Catalog, contracts: Contracts, call: Call, result: Json) -> list[Violation]:
+    """All that is wrong with a result, the plainest first."""
+    spec = catalog.specs.get(call.tool)
+    if spec is None or is_error(result):
+        return []
+    result = {field: value for field, value in result.items() if field != NOTE}
+    contract = contracts.tools.get(call.tool)
+    if contract and spec.outputs and not spec.outputs.keys() >= contract.fields.keys():
+        contract = None  # it was learnt from another tool of this name
+    found = list(sense.against_common_sense(call.arguments, result, catalog.main_output(call.tool)))
+    if contract:  # what clean runs showed overrules a guess from a field's name
+        found = [violation for violation in found if violation.fields[0] not in contract.excused]
+        found += contract.violations(call.arguments, result)
+    return [*found, *sense.against_schema(spec, result)]
+
+
+class Monitor:
+    def __init__(self, catalog: Catalog, contracts: Contracts, request: str, give_up: str) -> None:
+        self._catalog, self._contracts, self._request, self._give_up = catalog, contracts, request, give_up
+        self._suspects: dict[str | float, tuple[Any, str]] = {}  # a flagged value, and the warning about it
+        self._sound: set[str | float] = set()
+        self._broken: set[str] = set()
+        self._objections = Objections()
+
+    def __call__(self, call: Call) -> Steps:
+        for value, warning in self._suspects.values():
+            if uses(call.arguments, value) and self._objections.is_new(call):
+                return held(warning)
+        result = yield call
+        found = violations(self._catalog, self._contracts, call, result)
+        if found and self._catalog.is_read(call.tool):
+            again = yield call
+            if not is_error(again):
+                result, found = again, violations(self._catalog, self._contracts, call, again)
+        if found:
+            return self._flagged(call, result, found[0])
+        for _, value in leaves(result) if not is_error(result) else ():
+            self._sound.add(canonical(value))
+            self._suspects.pop(canonical(value), None)
+        return result
+
+    def _flagged(self, call: Call, result: Json, violation: Violation) -> Json:
+        warning = f"The result of {call.tool} is wrong: {violation.text}. {self._advice(call)}"
+        self._broken.add(call.tool)
+        for field in (*violation.fields, self._catalog.main_output(call.tool)):
+            value = result.get(field or "")
+            known = canonical(value) in self._sound or mentions(self._request, value)
+            if isinstance(value, str | int | float) and not known:
+                self._suspects[canonical(value)] = (value, warning)
+        return {**result, WARNING: warning}
+
+    def _advice(self, call: Call) -> str:
+        if not self._catalog.is_read(call.tool):
+            return "Check its effect before you go on."
+        routes = self._catalog.other_routes(call, self._broken)
+        if not routes:
+            return f"Do not use it. If no other tool gives it, {self._give_up}."
+        return f"Do not use it. To get {routes[0].field}, call {' or '.join(map(str, routes[:2]))}."

@@ -1,0 +1,110 @@
+"""Checks of a tool's result that need no earlier runs: its schema, its arguments and common sense."""
+
+import math
+import re
+from collections.abc import Iterator
+from datetime import date
+from itertools import permutations
+from typing import Any, NamedTuple
+
+from toolmaze.guards.values import canonical, is_number, leaves, quoted, words
+from toolmaze.records import Json, ToolSpec
+
+
+class Violation(NamedTuple):
+    fields: tuple[str, ...]
+    text: str
+
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ]\d)")
+_DEBUG = re.compile(
+    r"\bat 0x[0-9a-f]{4}|=0x[0-9a-f]{4}|\w\.[A-Z]\w+@[0-9a-f]{6}|\[object \w+\]|Traceback \(most recent"
+    r"|^\W?(DEBUG|TRACE)\b|\b[A-Z]\w+(Exception|Error):|^(undefined|NaN|<nil>)$|^\{\{.*\}\}$"
+)
+# Prose and program output may be empty, and may quote anything.
+_FREE_TEXT = words("body comment content description log message note output query sql stderr stdout text")
+_NEVER_NEGATIVE = words(
+    "age capacity cost count day distance duration fare fee gram hour kg km length mile minute night percent "
+    "point price quantity salary seat second size speed stock total volume weight"
+)
+_SIGNED = words("adjustment change delta difference gain growth margin net offset profit return variance")
+_MAY_BE_HUGE = words("at byte epoch hash id ms ns number time timestamp")
+_HUGE = 1e10
+_CEILINGS = words("cap highest lifetime limit max maximum peak total")
+_FLOORS = words("lowest min minimum")
+_JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+
+
+def json_type(value: Any) -> str:
+    return _JSON_TYPES.get(type(value), "null")
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def day_of(value: Any) -> date | None:
+    """The day of an ISO date or time, if it is one and exists."""
+    match = _DATE.match(value) if isinstance(value, str) else None
+    try:
+        return date.fromisoformat(match[0]) if match else None
+    except ValueError:
+        return None
+
+
+def echoes(argument: Any, value: Any) -> bool:
+    """A service may spell an argument out more fully, as with "Paris" and "Paris, France"."""
+    asked, given = canonical(argument), canonical(value)
+    if isinstance(asked, float) and isinstance(given, float):
+        return math.isclose(asked, given, rel_tol=1e-3)
+    asked_words, given_words = words(str(argument).casefold()), words(str(value).casefold())
+    return asked == given or (bool(asked_words) and asked_words <= given_words)
+
+
+def against_schema(spec: ToolSpec, result: Json) -> Iterator[Violation]:
+    for field, declared in spec.outputs.items():
+        expected = "number" if declared == "integer" else declared
+        found = json_type(result.get(field))
+        if found not in (expected, "null") and expected in _JSON_TYPES.values():
+            yield Violation((field,), f"{field} is {quoted(result[field])}, which is not of type {declared}")
+
+
+def against_common_sense(arguments: Json, result: Json, main_output: str | None) -> Iterator[Violation]:
+    for field, asked in arguments.items():
+        comparable = json_type(asked) in ("string", "number") and not words(field) & _FREE_TEXT
+        if comparable and field in result and not echoes(asked, result[field]):
+            yield Violation((field,), f"it is about {field} {quoted(result[field])}, not {quoted(asked)}")
+    if main_output and is_blank(result.get(main_output)) and not words(main_output) & _FREE_TEXT:
+        yield Violation((main_output,), f"{main_output} is empty")
+    for field, value in leaves(result):
+        if flaw := _flaw(words(field), value):
+            yield Violation((field,), f"{field} is {quoted(value)}, which {flaw}")
+    numbers = [field for field, value in result.items() if is_number(value)]
+    for field, bound in permutations(numbers, 2) if main_output in numbers else ():
+        same_quantity = field == main_output and words(field) & words(bound)
+        if same_quantity and not words(field) & (_CEILINGS | _FLOORS):
+            if words(bound) & _CEILINGS and result[field] > result[bound]:
+                yield out_of_order(result, field, bound)
+            if words(bound) & _FLOORS and result[field] < result[bound]:
+                yield out_of_order(result, bound, field)
+
+
+def out_of_order(result: Json, lesser: str, greater: str) -> Violation:
+    text = f"{lesser} ({result[lesser]}) cannot be beyond {greater} ({result[greater]})"
+    return Violation((lesser, greater), text)
+
+
+def _flaw(name: frozenset[str], value: Any) -> str | None:
+    if isinstance(value, str):
+        if _DATE.match(value) and not day_of(value):
+            return "is not a real date"
+        if not name & _FREE_TEXT and _DEBUG.search(value):
+            return "is debug output"
+    elif is_number(value) and not name & _SIGNED:
+        if value < 0 and name & _NEVER_NEGATIVE:
+            return "cannot be negative"
+        if value > 100 and name & {"percent", "pct"}:
+            return "is over 100 percent"
+        if abs(value) > _HUGE and not name & _MAY_BE_HUGE:
+            return "is implausibly large"
+    return None

@@ -1,0 +1,90 @@
+"""What a guard is: a generator that yields the calls it wants made and returns what the agent sees.
+
+A guard does no I/O itself, so one implementation serves the toolbox, plain functions and coroutines.
+"""
+
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from typing import NamedTuple, TypeVar
+
+from toolmaze.records import Json, content_id, error_result
+
+NOTE = "guard_note"  # what a guard did, or what to do next
+WARNING = "guard_warning"  # the result beside it should not be trusted
+HELD = "held_by_guard"
+
+Step = TypeVar("Step")
+Answer = TypeVar("Answer")
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: Json
+    pause: float = 0  # seconds to wait first; simulated tools need no waiting
+
+    @property
+    def key(self) -> str:
+        return content_id([self.tool, self.arguments])
+
+
+Steps = Generator[Call, Json, Json]
+Guard = Callable[[Call], Steps]
+
+
+def drive(steps: Generator[Step, Answer, Answer], perform: Callable[[Step], Answer]) -> Answer:
+    resume: Callable[[], Step] = steps.__next__
+    while True:
+        try:
+            step = resume()
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        resume = _sending(steps, perform(step))
+
+
+async def drive_async(
+    steps: Generator[Step, Answer, Answer], perform: Callable[[Step], Awaitable[Answer]]
+) -> Answer:
+    resume: Callable[[], Step] = steps.__next__
+    while True:
+        try:
+            step = resume()
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        resume = _sending(steps, await perform(step))
+
+
+def _sending(steps: Generator[Step, Answer, Answer], answer: Answer) -> Callable[[], Step]:
+    return lambda: steps.send(answer)
+
+
+def chained(guards: Sequence[Guard], call: Call) -> Steps:
+    """One call through all the guards. A guard's own calls pass through those after it."""
+    if not guards:
+        return (yield call)
+    steps = guards[0](call)
+    try:
+        step = next(steps)
+        while True:
+            step = steps.send((yield from chained(guards[1:], step)))
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+
+
+def noted(result: Json, note: str) -> Json:
+    return {**result, NOTE: f"{result[NOTE]} {note}" if NOTE in result else note}
+
+
+def held(reason: str) -> Json:
+    """The answer to a call that a guard kept from running."""
+    return error_result(400, HELD, f"Not run. {reason}")
+
+
+class Objections:
+    """A guard may be wrong, so it makes each objection once: an agent that insists gets through."""
+
+    def __init__(self) -> None:
+        self._made: set[str] = set()
+
+    def is_new(self, call: Call) -> bool:
+        new = call.key not in self._made
+        self._made.add(call.key)
+        return new
