@@ -47,7 +47,7 @@ def _test_columns(result: Difference, tasks: int) -> Json:
 
 
 def corrected(rows: list[Json], columns: list[str]) -> pd.DataFrame:
-    """Adds `p_holm` and `verdict`. Scripted agents are a family of their own, so that they cost models no power."""
+    """Adds `p_holm` and `verdict`. Scripted agents are corrected apart, so they cost models no power."""
     from statsmodels.stats.multitest import multipletests
 
     table = pd.DataFrame(rows, columns=columns).astype({"p": float, "difference": float, "tasks": "Int64"})
@@ -61,7 +61,7 @@ def corrected(rows: list[Json], columns: list[str]) -> pd.DataFrame:
 
 
 def _held_equal(identity: Json, free: list[str]) -> list[object]:
-    held = {
+    held: Json = {
         name: None if pd.isna(identity[name]) else identity[name] for name in SETTINGS if name not in free
     }
     if "guards" in free and "settings" in held:
@@ -109,6 +109,7 @@ def _comparisons(
     results: pd.DataFrame, factor: str, metric: str, modes: Sequence[str] | None, judge: str, rc_over: str
 ) -> Iterator[Json]:
     choose("metric", metric, ("tsr", "prr", "rc"))
+    modes = [modes] if isinstance(modes, str) else modes
     for mode in modes or ():
         choose("mode", mode, [*MODES, FAULTED, ALL])
     for (identity, rows), (baseline, baseline_rows) in _pairs(results, factor):
@@ -140,9 +141,8 @@ def compare(
 ) -> pd.DataFrame:
     """`condition` less `baseline`, for each two conditions that differ in `factor` alone.
 
-    Only scenarios that both have scored are used. `modes=None` gives each mode, and the faulted ones together.
+    Only scenarios that both have scored are used. `modes=None` gives each mode, then the faulted ones as one.
     """
-    modes = [modes] if isinstance(modes, str) else modes
     return corrected(list(_comparisons(results, factor, metric, modes, judge, rc_over)), COMPARISON)
 
 
@@ -151,12 +151,14 @@ def prompt_effect(results: pd.DataFrame, metric: str = "tsr", judge: str = "ours
     return compare(results, "prompt", metric, None, judge)
 
 
-def guard_effects(results: pd.DataFrame, metric: str = "tsr", judge: str = "ours") -> pd.DataFrame:
+def guard_effects(
+    results: pd.DataFrame, metric: str = "tsr", judge: str = "ours", modes: Sequence[str] | None = None
+) -> pd.DataFrame:
     """Each guarded condition against its unguarded twin, by mode, with the extra calls and tokens an episode.
 
-    The row for P0 is the harm on clean tasks.
+    The row for P0 is the harm on clean tasks. Fewer `modes`, chosen beforehand, leave Holm's test more power.
     """
-    rows = list(_comparisons(results, "guards", metric, None, judge, "hits"))
+    rows = list(_comparisons(results, "guards", metric, modes, judge, "hits"))
     return corrected(rows, [*COMPARISON, "guards", *with_interval(*_EXTRAS)])
 
 

@@ -53,7 +53,7 @@ class Sample:
         self._suffix = JUDGES[choose("judge", judge, JUDGES)]
         self._rc_over = choose("RC convention", rc_over, RC_CONVENTIONS)
         self._counts: dict[str, Counts] = {}
-        self.task = rows.groupby(TASK, sort=False, dropna=False).ngroup().to_numpy(dtype=np.intp)
+        self.task = np.asarray(rows.groupby(TASK, sort=False, dropna=False).ngroup(), dtype=np.intp)
         self.level, levels = pd.factorize(rows["level"], sort=True)
         self.levels: list[str] = list(levels)
         self.mode = np.asarray(pd.Index(MODES).get_indexer(pd.Index(rows["mode"])), dtype=np.intp)

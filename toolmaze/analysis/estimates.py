@@ -1,7 +1,7 @@
 """Macro-averaged rates and their differences, with 95% intervals clustered by task.
 
 Every estimate is a weighted sum of one ratio per level and mode. Its variance comes from linearisation: each
-task's residuals are added up over all its episodes before they are squared, so modes and repeats of a task may
+task's residuals are added up over all its episodes before they are squared, so a task's modes and repeats may
 be correlated in any way.
 """
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from toolmaze.analysis.frames import TASK, without_critic
 from toolmaze.analysis.runs import Run
+from toolmaze.records import Json
 from toolmaze.store import Manifest
 
 _FORMATS = {"native": "native tool calls", "json": "tool calls as schema-constrained JSON"}
@@ -16,11 +17,11 @@ _SETTINGS = {
     "max_steps": "at most {} steps",
 }
 _STATISTICS = (
-    "Success is judged on the end state, except where the paper's judge is named. Rates are means over levels and "
-    "modes, and recovery cost is averaged over episodes that met a fault. Intervals are 95% and clustered by task "
-    "(Wilson's, at the effective sample size). Comparisons are paired by task, with Holm's correction over each "
-    "table. The metrics follow Zhu et al. (arXiv 2606.05806), on different tasks, so the scores are not comparable "
-    "with the published ones."
+    "Success is judged on the end state, except where the paper's judge is named. Rates are means over "
+    "levels and modes, and recovery cost is averaged over episodes that met a fault. Intervals are 95% and "
+    "clustered by task (Wilson's, at the effective sample size). Comparisons are paired by task, with "
+    "Holm's correction over each table. The metrics follow Zhu et al. (arXiv 2606.05806), on different "
+    "tasks, so the scores are not comparable with the published ones."
 )
 
 
@@ -30,7 +31,7 @@ def _listed(items: Iterable[object]) -> str:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _named(noun: str, items: Iterable[object]) -> str:
@@ -54,7 +55,7 @@ def _tasks(results: pd.DataFrame, manifests: list[Manifest]) -> Iterator[str]:
         yield (
             f"We used {_counted(tasks, 'task')} of ToolMaze's {suite} suite (version {version}, "
             f"{_named('seed', rows['seed'])}), at {_named('level', rows['level'])}, in "
-            f"{_named('mode', rows['mode'])}, {'once each' if repeats == 1 else f'up to {repeats} times each'}."
+            f"{_named('mode', rows['mode'])}, {'once' if repeats == 1 else f'up to {repeats} times'} each."
         )
     described = ("suite", "seed", "tasks_per_level", "levels", "modes")
     options = [
@@ -100,11 +101,19 @@ def _players(results: pd.DataFrame) -> Iterator[str]:
         yield f"For reference we ran the scripted {_named('agent', scripted)}; no model is behind those."
 
 
+def _facts(facts: Json) -> str:
+    return ", ".join(
+        f"{name.replace('_', ' ')} {f'[{_facts(value)}]' if isinstance(value, dict) else value}"
+        for name, value in facts.items()
+        if value is not None
+    )
+
+
 def _provenance(manifests: list[Manifest]) -> Iterator[str]:
     for model, facts in {
         name: f for manifest in manifests for name, f in manifest.provenance.items()
     }.items():
-        yield f"{model} was served locally ({', '.join(f'{name} {value}' for name, value in facts.items())})."
+        yield f"{model} was served locally ({_facts(facts)})."
 
 
 def _completeness(run: Run) -> Iterator[str]:

@@ -51,7 +51,7 @@ def summary_frame(rows: list[Json]) -> pd.DataFrame:
 def summarize(results: pd.DataFrame, judge: str = "ours", rc_over: str = "hits") -> pd.DataFrame:
     """A row for each condition, level and mode, with the level `all` and the modes `faulted` and `all`.
 
-    `judge` is `ours`, `paper` or `exact`. `rc_over` is `hits` (episodes with a hit) or `all` (the paper's way).
+    `judge` is `ours`, `paper` or `exact`. `rc_over` is `hits` (episodes with one) or `all` (as the paper).
     """
     return summary_frame(list(_summary_rows(results, judge, rc_over, by_level=True)))
 
@@ -126,9 +126,12 @@ def rate_by(results: pd.DataFrame, column: str, by: Sequence[str] = ("condition"
 def overall(summary: pd.DataFrame) -> pd.DataFrame:
     """One row per condition: models, users' agents, published, then scripted, each with the best first."""
     rows = summary[(summary["level"] == ALL) & (summary["mode"] == ALL)]
-    measure = "composite" if rows["composite"].notna().all() else "tsr"
-    ordered = rows.assign(kind=rows["player"].map(PLAYERS.index))
-    return ordered.sort_values(["kind", "suite", measure], ascending=[True, True, False]).drop(columns="kind")
+    all_have_composite = rows["composite"].notna().groupby([rows["player"], rows["suite"]]).transform("all")
+    keys = {
+        "kind": rows["player"].map(PLAYERS.index),
+        "worth": -rows["composite"].where(all_have_composite, rows["tsr"]),
+    }
+    return rows.assign(**keys).sort_values(["kind", "suite", "worth"]).drop(columns=list(keys))
 
 
 def leaderboard(summary: pd.DataFrame) -> pd.DataFrame:

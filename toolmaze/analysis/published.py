@@ -1,7 +1,7 @@
 """The paper's tables in the shape of a run's, so that the same functions print and draw them.
 
-The paper gives no results by task and no counts of hits. So a model's TSR has an interval, its PRR and RC have
-none, and a mean over the models has a t interval with each model as one observation.
+The paper gives no results by task and no counts of hits. So a model's TSR has an interval, its PRR and RC
+have none, and a mean over the models has a t interval with each model as one observation.
 """
 
 from collections.abc import Iterator
@@ -20,8 +20,8 @@ from toolmaze.records import MODES, Json
 CITATION = 'Zhu et al., "When Tools Fail", arXiv 2606.05806 (CC BY 4.0)'
 SCALE_CAVEAT = (
     "The paper gives neither the parameter counts nor the prompt of its scale fit. The inputs used here are "
-    "inferred: they are the ones that reproduce its slopes. One of them, 862B for DeepSeek-V4-Pro, differs from "
-    "the 1.6T in that model's own report (arXiv 2606.19348)."
+    "inferred: they are the ones that reproduce its slopes. One of them, 862B for DeepSeek-V4-Pro, differs "
+    "from the 1.6T in that model's own report (arXiv 2606.19348)."
 )
 _PROMPTS = ("failure-aware", "standard")
 _METRICS = ("tsr", "prr", "rc")
@@ -115,7 +115,7 @@ def gap(metric: str = "prr") -> pd.DataFrame:
 
 
 def prompt_effect(metric: str = "tsr") -> pd.DataFrame:
-    """As `analysis.prompt_effect`. The paper ran P0 with the standard prompt twice: that row is rerun noise."""
+    """As `analysis.prompt_effect`. The paper ran P0 twice with the standard prompt, so P0 is noise."""
     aware, standard = (_by_mode(metric, prompt) for prompt in _PROMPTS)
     rows = []
     for mode, group in mode_groups(aware.columns).items():

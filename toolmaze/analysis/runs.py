@@ -123,8 +123,8 @@ class Run:
                     rerun += any(row[name] != rows[trial_id][name] for name in _TELLTALES)
             if rerun:
                 warnings.warn(
-                    f"{folder.path} repeats {rerun} trials of an earlier folder with other results. The earlier "
-                    "ones are used. To sample a trial more than once, use --repeats.",
+                    f"{folder.path} repeats {rerun} trials of an earlier folder with other results. The "
+                    "earlier ones are used. To sample a trial more than once, use --repeats.",
                     stacklevel=2,
                 )
         return frame(rows.values())

@@ -25,8 +25,9 @@ configs:
 _CARD = """
 # ToolMaze results
 
-`results` has one row per episode, and `summary` one per condition, level and mode, in percent with 95% intervals.
-What is unknown or does not apply is null. Rows whose `player` is `reference` are scripted agents, not models.
+`results` has one row per episode, and `summary` one per condition, level and mode, in percent with 95%
+intervals. What is unknown or does not apply is null.
+Rows whose `player` is `reference` are scripted agents, not models.
 
 ## Methods
 

@@ -17,10 +17,13 @@ from toolmaze.textfiles import MEGABYTE, read_bytes, read_text
 MAX_MEGABYTES = 5
 MAX_UNPACKED_MEGABYTES = 20
 MAX_ROWS = 1_000
-MAX_SHEET_LINES = 20_000
-MAX_SHEET_COLUMNS = 200
+MAX_LINES = 10_000
+MAX_COLUMNS = 100
 
-_SUMMARY_ROW = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean|median)\W*", re.IGNORECASE)
+# The first cell of a total, a comment or a footnote.
+_NOT_DATA = re.compile(
+    r"(?i)(grand |sub)?(totals?|sum|average|avg|mean|median)\W*|(#(?!\d)|(source|note)s?:).*"
+)
 _Cell = str | float
 _Grid = list[tuple[int, list[_Cell]]]
 
@@ -45,16 +48,12 @@ def _key(heading: _Cell) -> str:
 
 def _text_grids(path: str | Path) -> Iterator[_Grid]:
     text = read_text(path, MAX_MEGABYTES)
-    if text.count("\n") > MAX_SHEET_LINES:
-        raise UserError(
-            f"{path} is over the limit of {MAX_SHEET_LINES:,} lines. Keep one row for each model."
-        )
+    if text.count("\n") > MAX_LINES:
+        raise UserError(f"{path} is over the limit of {MAX_LINES:,} lines. Keep one row for each model.")
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            yield [
-                (reader.line_num, [_clean(cell) for cell in cells[:MAX_SHEET_COLUMNS]]) for cells in reader
-            ]
+            yield [(reader.line_num, [_clean(cell) for cell in cells[:MAX_COLUMNS]]) for cells in reader]
         except csv.Error as error:
             raise UserError(f"{path}, line {reader.line_num}: {error}. Close the quote there.") from None
 
@@ -80,8 +79,9 @@ def _workbook_grids(path: str | Path, content: bytes) -> list[_Grid]:
             grids = []
             for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
                 sheet.reset_dimensions()  # some writers state them wrongly
-                lines = enumerate(islice(sheet.iter_rows(), MAX_SHEET_LINES), start=1)
-                grids.append([(n, [_sheet_cell(c) for c in cells[:MAX_SHEET_COLUMNS]]) for n, cells in lines])
+                lines = islice(sheet.iter_rows(max_col=MAX_COLUMNS), MAX_LINES)
+                filled = [(n, cells) for n, cells in enumerate(lines, 1) if any(cell.value for cell in cells)]
+                grids.append([(n, [_sheet_cell(cell) for cell in cells]) for n, cells in filled])
         return grids
     except UserError:
         raise
@@ -115,7 +115,7 @@ def _body(path: str | Path, grid: _Grid, positions: dict[str, list[int]]) -> Ite
         filled = [cell for cell in cells if str(cell).strip("-:= ")]
         if len(filled) < 2:
             continue  # a blank line, a rule or a note
-        if str(filled[0]).startswith("#") or _SUMMARY_ROW.fullmatch(str(filled[0])) or cells == header:
+        if _NOT_DATA.fullmatch(str(filled[0])) or cells == header:
             continue
         place = f"{path}, line {line}"
         if any(cell != "" for cell in cells[len(header) :]):
@@ -128,7 +128,7 @@ def _body(path: str | Path, grid: _Grid, positions: dict[str, list[int]]) -> Ite
 
 
 def read_rows(path: str | Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[Row]:
-    """The rows under the first line that names the required columns. `columns` gives each one's other names."""
+    """The rows under the first line that names the required columns. `columns` holds their other names."""
     missing = list(required)
     for grid in _grids(path):
         for start, (_, cells) in enumerate(grid):

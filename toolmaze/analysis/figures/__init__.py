@@ -1,4 +1,4 @@
-"""Figures of the analysis frames, in one colour-blind-safe style. Each function returns a matplotlib Figure."""
+"""Figures of the analysis frames, in one colour-blind-safe style. Each is a matplotlib Figure."""
 
 from toolmaze.analysis.figures.effects import differences, gap, guard_effects
 from toolmaze.analysis.figures.rates import by_level, by_mode, leaderboard, pass_k

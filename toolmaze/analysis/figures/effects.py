@@ -83,7 +83,7 @@ def _panels(axes: list[Axes], rows: pd.DataFrame, by: str, titles: dict[str, str
 def _finish(
     figure: Figure, rows: pd.DataFrame, heading: str, entries: dict[str, Artist] | None = None
 ) -> Figure:
-    legend(figure, (entries or {}) | _verdict_entries(rows), columns=5 if len(figure.axes) > 1 else 2)
+    legend(figure, (entries or {}) | _verdict_entries(rows), columns=6 if len(figure.axes) > 1 else 2)
     figure.legends[0].set_title(heading)
     return figure
 
@@ -92,22 +92,26 @@ def _metric(rows: pd.DataFrame) -> str:
     return str(rows["metric"].iloc[0]).upper()
 
 
+def _comparison_labels(table: pd.DataFrame) -> tuple[pd.Series, str]:
+    """The rows' labels, and the contrast for the heading where all rows share one."""
+    if "guards" in table:
+        return table["condition"], ", guarded less unguarded"
+    sides = zip(table["condition"].str.split(", "), table["baseline"].str.split(", "), strict=True)
+    (added, removed, same_player), *others = {
+        (", ".join(sorted({*own} - {*base})), ", ".join(sorted({*base} - {*own})), own[0] == base[0])
+        for own, base in sides
+    }
+    if same_player and added and removed and not others:
+        return table["condition"].str.replace(f", {added}", "", n=1), f", {added} less {removed}"
+    return table["condition"] + ", against " + table["baseline"], ""
+
+
 @styled
 def differences(table: pd.DataFrame) -> Figure:
     """A table from `compare`, `prompt_effect` or `guard_effects`, with a panel for each mode."""
     if table.empty:
         return nothing("no two conditions differ in this alone")
-    # Where all rows differ from their baselines in the same way, the heading says it once.
-    changes = {
-        (" ".join(sorted(set(own) - set(base))), " ".join(sorted(set(base) - set(own))), own[0] == base[0])
-        for own, base in zip(
-            table["condition"].str.split(", "), table["baseline"].str.split(", "), strict=True
-        )
-    }
-    (added, removed, same_name), *others = changes
-    labels, against = table["condition"] + ", against " + table["baseline"], ""
-    if same_name and added and removed and not others:
-        labels, against = table["condition"].str.replace(f", {added}", "", n=1), f", {added} less {removed}"
+    labels, against = _comparison_labels(table)
     rows, names = _tested(table, labels)
     titles = {mode: title for mode, title in MODE_NAMES.items() if mode in set(rows["mode"])}
     figure, axes = forest(names, len(titles), extra_height=1.7)

@@ -43,11 +43,12 @@ def leaderboard(summary: pd.DataFrame) -> Figure:
     board, labels = placed(board, board["condition"])
     figure, axes = forest(labels, len(shown))
     for panel, metric in zip(axes, shown, strict=True):
+        panel.barh(board["y"], board[metric], 0.6, color=list(board["colour"]), alpha=0.25, linewidth=0)
         dots(panel, board, metric)
         for y, value in zip(board["y"], board[metric], strict=True):
-            panel.text(132, y, "n/a" if pd.isna(value) else f"{value:.1f}", ha="right", va="center", size=8)
+            panel.text(142, y, "n/a" if pd.isna(value) else f"{value:.1f}", ha="right", va="center", size=8)
         better = "lower" if metric == "rc" else "higher"
-        panel.set(title=METRICS[metric], xlim=(-6, 134), xticks=[0, 50, 100], xlabel=f"%, {better} is better")
+        panel.set(title=METRICS[metric], xlim=(-6, 144), xticks=[0, 50, 100], xlabel=f"%, {better} is better")
     legend(figure, player_entries(board))
     return figure
 
@@ -81,6 +82,7 @@ def _bars(axes: Axes, rows: pd.DataFrame, metric: str, places: list[str], colour
     x = (rows["place"].map(places.index) + offset).to_numpy(dtype=float)
     value, low, high = (numbers(rows, metric + end) for end in ("", "_low", "_high"))
     axes.vlines(x, low, high, INK, linewidth=0.9)
+    axes.scatter(x, value, s=7, color=INK, linewidths=0, zorder=3, clip_on=False)
     for position, rate, top in zip(x, value, np.fmax(value, high), strict=True):
         text, y = ("n/a", 0) if np.isnan(rate) else (f"{rate:.0f}", top)
         axes.text(position, y + 2, text, ha="center", va="bottom", size=7.5 if len(shades) == 1 else 6.5)
@@ -102,10 +104,11 @@ def _shades(rows: pd.DataFrame) -> tuple[pd.Series, dict[str, str]]:
 
 
 def _small_multiples(rows: pd.DataFrame, metric: str, axis: str, y_label: str, x_label: str) -> Figure:
-    """A panel for each condition that has the metric, with a bar for each value of `axis`."""
-    rows = rows[rows.groupby("condition")[metric].transform("count") > 0].reset_index(drop=True)
-    if rows.empty:
+    """A panel for each condition, with a bar for each value of `axis`."""
+    if rows[metric].isna().all():
         return nothing("this measure is undefined for every condition")
+    defined = rows.groupby("condition")[metric].transform("count") > 0
+    rows = rows[defined | (rows["player"] != "reference")].reset_index(drop=True)
     shade, colours = _shades(rows)
     rows = rows.assign(panel=_panel_names(rows), shade=shade, place=rows[axis].astype(str))
     places, panels = [str(place) for place in sorted(set(rows[axis]))], list(rows["panel"].unique())
@@ -113,7 +116,7 @@ def _small_multiples(rows: pd.DataFrame, metric: str, axis: str, y_label: str, x
     lines = ceil(len(panels) / most)
     columns = ceil(len(panels) / lines)
     width = min(WIDTH, 2 + 3.5 * columns)
-    titles = [wrapped(name, int(11 * width / columns)) for name in panels]
+    titles = [wrapped(name, int(12.5 * width / columns)) for name in panels]
     line_height = (2.3 if columns < 3 else 1.5) + 0.15 * max(title.count("\n") for title in titles)
     figure, axes = canvas(columns, lines, 0.8 + lines * line_height, width, sharey=True)
     spelt_out = axis == "mode" and columns < 3
@@ -148,7 +151,7 @@ def by_mode(summary: pd.DataFrame, metric: str = "tsr") -> Figure:
     rows = slices(summary, "mode")
     rows = rows[rows["mode"].isin(MODES if metric == "tsr" else MODES[1:])]
     name = METRICS[choose("metric", metric, ("tsr", "prr", "rc", "exposure"))]
-    key = "P0: no fault.   P1, P2: an error.   P3, P4: a wrong result.   P1, P3: transient.   P2, P4: permanent."
+    key = "P0: no fault.  P1, P2: an error.  P3, P4: a wrong result.  P1, P3: transient.  P2, P4: permanent."
     return _small_multiples(_best_first(summary, rows), metric, "mode", f"{name}, %", key)
 
 

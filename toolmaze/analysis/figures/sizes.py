@@ -73,9 +73,10 @@ def _fit_label(name: str, fit: Scaling) -> str:
 
 
 def _size_axis(axes: Axes, sizes: pd.Series) -> None:
-    low, high = sizes.min() / 1.8, sizes.max() * 1.8
+    margin = 4 if sizes.max() < 3 * sizes.min() else 1.8
+    low, high = sizes.min() / margin, sizes.max() * margin
     axes.set(xscale="log", xlim=(low, high), ylim=(-5, 105), xlabel="Total parameters (log scale)")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 300 else (1, 2, 5)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(_size))
 
@@ -147,7 +148,7 @@ def leave_one_out(fit: Scaling) -> Figure:
     if without.empty:
         return nothing("leaving one model out needs a fit of at least four")
     rows = pd.concat([compare_fits({"": fit}, "without"), without], ignore_index=True)
-    rows = rows.assign(y=rows.index, colour=np.where(rows.index == 0, INK, PALETTE[0]), filled=True)
+    rows = rows.assign(y=rows.index, colour=np.where(rows.index == 0, INK, "#595959"), filled=True)
     labels = [f"All {len(fit.fitted)} models", *(f"without {name}" for name in without["without"])]
     figure, axes = forest(labels, 3, extra_height=1.3)
     rows["bounded"] = rows["ratio_low"].notna()

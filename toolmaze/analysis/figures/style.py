@@ -49,10 +49,15 @@ _STYLE: Any = {
     **sns.axes_style("whitegrid"),
     **sns.plotting_context("paper"),
     "font.sans-serif": ["DejaVu Sans"],  # ships with matplotlib, so every machine draws the same figure
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 9.5,
+    "axes.labelsize": 9,
+    "figure.constrained_layout.w_pad": 0.08,
+    "figure.constrained_layout.h_pad": 0.06,
+    "legend.columnspacing": 1.2,
+    "legend.title_fontsize": 9,
     "grid.color": "#E8E8E8",
     "legend.frameon": False,
     "text.parse_math": False,  # a $ in a model's name is text
@@ -103,7 +108,7 @@ def nothing(reason: str) -> Figure:
     return figure
 
 
-def wrapped(label: object, width: int = 34) -> str:
+def wrapped(label: object, width: int = 40) -> str:
     """Breaks a label at its commas first, so that a name stays whole where it can."""
     lines: list[str] = []
     for part in re.split(r"(?<=,) | (?=\+)", re.sub(r"[\x00-\x1f\x7f]", " ", str(label))[:200]):

@@ -30,7 +30,7 @@ def _trials(episodes: pd.DataFrame, metric: str, judge: str) -> pd.DataFrame:
 
 
 def _informative(trials: pd.DataFrame, effects: list[str]) -> pd.DataFrame:
-    """A level, mode or family in which all trials end alike has an infinite effect, and says nothing of size."""
+    """A level, mode or family whose trials all end alike has an infinite effect, and says nothing of size."""
     for effect in effects:
         mixed = trials.groupby(effect)["good"].transform("nunique") > 1
         if not mixed.all():

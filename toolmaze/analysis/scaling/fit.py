@@ -26,8 +26,11 @@ _FIT = [
 ]
 
 
-def _stuck(rates: pd.Series) -> str | None:
-    """With at most one model off the edge, a line would measure that model's size and no trend."""
+def _obstacle(points: pd.DataFrame, metric: str) -> str | None:
+    """Why a metric can have no line. With one model off the edge, a line would show its size and no trend."""
+    rates = points[metric].dropna()
+    if points.loc[rates.index, "params_b"].nunique() < MIN_SIZES:
+        return "is defined for fewer than three sizes: a model that never meets a fault has none"
     if (rates > EDGE).sum() < 2:
         hint = " (rates are read as percent: write 44.5, not 0.445)" if 0 < rates.max() <= 1 else ""
         return f"is stuck at the floor, with fewer than two models above {EDGE}%{hint}"
@@ -52,8 +55,8 @@ class Scaling:
         self.left_out = dict(left_out or {})
         self._leave_out("params_b", "its size is unknown")
         self._leave_out("tsr", "it has no clean-task TSR")
-        # Both slopes rest on the same models, unless that would leave no slope at all.
-        if self.fitted.dropna(subset="prr")["params_b"].nunique() >= MIN_SIZES:
+        # Two slopes must rest on the same models. Where PRR can have none, TSR keeps all of its own.
+        if not _obstacle(self.fitted, "prr"):
             self._leave_out("prr", "its PRR is undefined, as when a model never meets the fault")
         self.lines: dict[str, Line] = {}
         self.explanation = self._fit_lines()
@@ -99,15 +102,10 @@ class Scaling:
     def _fit_lines(self) -> str | None:
         fitted, reasons = self.fitted, []
         if (sizes := fitted["params_b"].nunique()) < MIN_SIZES:
-            return f"A fit needs at least three different sizes, and there {'is' if sizes == 1 else 'are'} {sizes}."
+            return f"A fit needs at least three different sizes, not {sizes}."
         for metric, name in _NAMES.items():
-            if fitted[metric].isna().any():
-                undefined = ", ".join(fitted.loc[fitted[metric].isna(), "model"])
-                reasons.append(
-                    f"The {name} is undefined for {undefined}, which leaves it fewer than three sizes."
-                )
-            elif stuck := _stuck(fitted[metric]):
-                reasons.append(f"The {name} {stuck}.")
+            if obstacle := _obstacle(fitted, metric):
+                reasons.append(f"The {name} {obstacle}.")
             else:
                 self.lines[metric] = Line(numbers(fitted, "params_b"), numbers(fitted, metric))
         if abs(self.prr_slope.value) < 1e-9:
@@ -129,7 +127,7 @@ class Scaling:
     def leave_one_out(self) -> pd.DataFrame:
         """The fit without each model in turn. Empty where that would leave too few."""
         fitted = self.fitted
-        names = fitted["model"] if self.lines and len(fitted) > MIN_SIZES else []
+        names = list(fitted["model"]) if self.lines and len(fitted) > MIN_SIZES else []
         return compare_fits({name: Scaling(fitted[fitted["model"] != name]) for name in names}, "without")
 
     def size_sensitivity(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Users' tables of scale points and of model sizes, with numbers as people write them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from math import nan
 from pathlib import Path
 
@@ -82,7 +82,8 @@ def _number(row: Row, column: str, units: dict[str, float], doubtful: str) -> fl
     digits, unit = _split(cell)
     if one := _ONE_GROUP.fullmatch(digits):
         if one[1] in doubtful:
-            whole, decimal = digits.replace(one[1], ""), digits.replace(",", ".") + "0"
+            whole, decimal = digits.replace(one[1], ""), digits.replace(",", ".")
+            decimal += "0" * ("." in doubtful)  # a fourth decimal settles it
             raise UserError(f"{row.place}: {column} '{cell}' is ambiguous. Write {whole} or {decimal}.")
     elif grouped := _GROUPED.fullmatch(digits):
         digits = digits.replace(grouped[1], "")
@@ -101,7 +102,7 @@ def _checked(row: Row, column: str, value: float, valid: Callable[[float], bool]
     return value
 
 
-def _read(path: str | Path, rates: dict[str, tuple[str, ...]]) -> pd.DataFrame:
+def _read(path: str | Path, rates: Mapping[str, tuple[str, ...]]) -> pd.DataFrame:
     rows = read_rows(path, _MODEL | rates, ["model", "params_b", *rates])
     anywhere, among_sizes = _decimal_marks(rows, ["params_b", *rates]), _decimal_marks(rows, ["params_b"])
     # A size misread here is wrong a thousandfold, so only other sizes can settle what its mark means.

@@ -79,7 +79,7 @@ def series_of(results: pd.DataFrame, sizes: str | Path | None, judge: str) -> It
 def scale_run(
     results: pd.DataFrame, sizes: str | Path | None = None, judge: str = "ours"
 ) -> dict[str, Scaling]:
-    """A fit for each suite, prompt, tool format and set of guards. `sizes` is a table of further models' sizes."""
+    """A fit for each suite, prompt, tool format and set of guards. `sizes` extends the table of sizes."""
     return {
         series.name: Scaling(series.points, series.left_out) for series in series_of(results, sizes, judge)
     }

@@ -1,0 +1,133 @@
+"""Run folders, from the episodes to what is published."""
+
+import json
+
+import pytest
+
+from tests.support.playing import played
+from toolmaze import analysis
+from toolmaze.cli import main
+from toolmaze.errors import UserError
+from toolmaze.records import MODEL_AGENT, ModelSettings, Usage
+from toolmaze.store import Writer
+from toolmaze.suites import generate
+
+SMOL = "local/HuggingFaceTB/SmolLM2-{}-Instruct"
+
+
+@pytest.fixture(scope="module")
+def scenarios():
+    return generate("short", tasks_per_level=2)
+
+
+def as_model(episode, name, **settings):
+    """A scripted episode under a model's name, as the analysis would meet one."""
+    trial = episode.trial.model_copy(
+        update={"agent": MODEL_AGENT, "model": ModelSettings(name=name, **settings)}
+    )
+    return episode.model_copy(update={"trial": trial, "usage": Usage(model_calls=4, paid_calls=3)})
+
+
+def stored(folder, episodes, waiting=()):
+    with Writer(folder) as writer:
+        writer.plan([episode.trial for episode in (*episodes, *waiting)])
+        for episode in episodes:
+            writer.add(episode)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def unfinished(scenarios, tmp_path_factory):
+    """40 planned: 36 scored, one errored and three not run."""
+    settings = {"temperature": 0, "api_base": "http://private.example/v1"}
+    episodes = [
+        as_model(played(scenario, "careful"), "openai/<b>x</b>", **settings) for scenario in scenarios
+    ]
+    episodes[0] = episodes[0].model_copy(update={"outcome": "provider_error"})
+    return analysis.load(stored(tmp_path_factory.mktemp("run"), episodes[:37], episodes[37:]))
+
+
+def test_reference_agents_get_their_known_rates(scenarios):
+    agents = ("oracle", "replan", "naive", "idle")
+    summary = analysis.Run.of(played(scenario, agent) for scenario in scenarios for agent in agents).summary()
+    rates = analysis.wide(summary).set_index("condition")[["P0", "P1", "P2", "P3", "P4"]]
+    assert rates.loc[list(agents)].to_numpy().tolist() == [
+        [100] * 5,
+        [100, 100, 100, 0, 0],
+        [100, 0, 0, 0, 0],
+        [0] * 5,
+    ]
+    board = analysis.leaderboard(summary).set_index("condition")
+    assert board.loc["oracle", ["composite", "prr", "rc"]].tolist() == pytest.approx([100, 100, 0])
+    assert board.loc["naive", ["prr", "rc"]].tolist() == [0, 100]
+    assert board.loc["idle", ["prr", "rc", "composite"]].isna().all()
+    assert set(board["player"]) == {"reference"}
+
+
+def test_an_unfinished_run_hides_nothing(unfinished):
+    (totals,) = unfinished.completeness().to_dict("records")
+    assert [totals[name] for name in ("planned", "scored", "errored", "pending")] == [40, 36, 1, 3]
+    assert [totals[name] for name in ("tsr_worst", "tsr", "tsr_best")] == pytest.approx([97.5, 100, 100])
+    results = unfinished.results()
+    assert results.loc[results["outcome"] == "provider_error", "success"].isna().all()
+    assert [episode.trial.id for episode in unfinished.episodes] == results["trial_id"].tolist()
+
+
+def test_folders_join_without_pooling_settings_or_counting_twice(scenarios, tmp_path):
+    episodes = [played(scenario, "careful") for scenario in scenarios[:5]]
+    cold, warm = (
+        stored(tmp_path / str(t), [as_model(e, "openai/m", temperature=t) for e in episodes]) for t in (0, 1)
+    )
+    counts = analysis.load(cold, warm, cold).results()["condition"].value_counts()
+    assert counts.to_dict() == {"m, temperature=0.0": 5, "m, temperature=1.0": 5}
+
+
+def test_the_methods_come_from_the_run(unfinished):
+    text = analysis.methods(unfinished)
+    expected = [
+        "8 tasks",
+        "short suite",
+        "seed 0",
+        "temperature 0;",
+        "36 were scored",
+        "1 ended",
+        "3 have not run",
+        "shared",
+    ]
+    assert [part for part in expected if part not in text] == []
+    assert "private.example" not in text
+
+
+def test_results_load_with_datasets(unfinished, tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    folder = analysis.save_dataset(unfinished, tmp_path / "results")
+    loaded = datasets.load_dataset(str(folder), split="train", cache_dir=tmp_path / "cache")
+    results = unfinished.results()
+    assert loaded.to_list() == results.astype(object).where(results.notna(), None).to_dict("records")
+    assert "<b>" not in (folder / "README.md").read_text()
+    assert analysis.save_dataset(unfinished, folder) == folder
+
+
+def test_a_dataset_overwrites_no_other_readme(unfinished, tmp_path):
+    (tmp_path / "README.md").write_text("Mine")
+    with pytest.raises(UserError, match="of its own"):
+        analysis.save_dataset(unfinished, tmp_path)
+    assert (tmp_path / "README.md").read_text() == "Mine"
+
+
+def test_the_scaling_command_takes_run_folders(scenarios, tmp_path, capsys):
+    ladder = {"135M": "idle", "360M": "retry", "1.7B": "careful"}
+    episodes = [
+        as_model(played(s, agent), SMOL.format(size)) for size, agent in ladder.items() for s in scenarios
+    ]
+    assert main(["scaling", str(stored(tmp_path / "ladder", episodes)), "--json"]) == 0
+    fit = json.loads(capsys.readouterr().out)
+    assert [(point["tsr"], point["prr"] is None) for point in fit["points"]] == [
+        (0, True),
+        (100, False),
+        (100, False),
+    ]
+    assert "fewer than three sizes" in fit["explanation"]
+    assert main(["scaling", str(stored(tmp_path / "scripted", [played(scenarios[0], "oracle")]))]) == 2
