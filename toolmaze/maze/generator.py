@@ -127,6 +127,8 @@ class Generator:
                     if not self._knobs.route_length and errand.calls[1] > size.longest + extra_calls:
                         continue
                     errand.order_by_branch()
+                    if self._suite != "short" and errand.placed[0].piece.shape != "step":
+                        continue
                     if odd_ones < PATIENCE and not makes_sense(errand, rng):
                         odd_ones += 1
                         continue

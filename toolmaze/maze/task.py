@@ -42,7 +42,13 @@ class Task(Definitions):
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Task":
-        return cls.model_validate(scenario.hidden)
+        # The world, a reference agent and the judge each ask for the same task in turn.
+        for hidden, task in _latest:
+            if hidden is scenario.hidden:
+                return task
+        task = cls.model_validate(scenario.hidden)
+        _latest[:] = [(scenario.hidden, task)]
+        return task
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -82,6 +88,9 @@ class Task(Definitions):
     def does_its_step(self, tool: str, arguments: Json) -> bool:
         node = self.nodes.get(tool)
         return node is not None and all(self.is_right(node, key, arguments[key]) for key in node.inputs)
+
+
+_latest: list[tuple[Json, Task]] = []
 
 
 class Graph(Record):

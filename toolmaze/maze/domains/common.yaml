@@ -26,7 +26,7 @@ types:
   room_id: {about: Room ID, noun: that room, given: "room {}", pattern: "RM-?###"}
   device_id: {about: Device ID, noun: that device, given: "device {}", pattern: "DEV-?####"}
   vehicle_id: {about: Fleet vehicle ID, noun: that vehicle, given: "vehicle {}", pattern: "VH-####"}
-  product_sku: {about: Product SKU, noun: that product, given: "product {}", pattern: "SKU-??###"}
+  product_sku: {about: Product SKU, noun: that product, given: "product {}", pattern: "PRD-??###"}
   order_id: {about: Order number, noun: that order, given: "order {}", pattern: "ORD-#####"}
   invoice_id: {about: Invoice number, noun: that invoice, given: "invoice {}", pattern: "INV-#####"}
   account_number: {private: true, about: Bank account number, noun: that account, given: "account {}", pattern: "ACC-######"}

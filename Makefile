@@ -1,0 +1,49 @@
+CONFIG ?= quick
+MODELS ?=
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+# The recipes read both from the environment, so that no character in them means anything to the shell.
+export CONFIG MODELS
+
+.PHONY: help sweep report lab test lint bench
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+
+sweep: .venv/.for-use ## Run a config and write reports/<name>/index.html: [CONFIG=quick|ladder|paper|FILE] [MODELS="A B"]
+	@$(BIN)/toolmaze sweep "$$CONFIG" $(if $(strip $(value MODELS)),--models "$$MODELS")
+
+report: .venv/.for-use ## Rebuild reports/ladder/index.html from the recorded runs, without a model
+	@$(BIN)/toolmaze report data/runs/ladder --out reports/ladder
+
+lab: .venv/.for-use ## Open the notebooks in JupyterLab
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab $(wildcard notebooks/*tour.ipynb)
+
+test: .venv/.for-development ## Run all tests
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.for-development ## Check style, types and the layers of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.for-development ## Measure speed and memory
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or later was not found. Install it, or set PYTHON." >&2; exit 2; }
+	$(PYTHON) -m venv .venv
+
+.venv/.for-use: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing ToolMaze into .venv. This takes a few minutes, once." >&2
+	@$(INSTALL) '.[local]'
+	@touch $@
+
+.venv/.for-development: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing ToolMaze with all its extras into .venv. This takes a few minutes, once." >&2
+	@$(INSTALL) '.[local,dask,mcp,bench,dev]'
+	@touch $@ .venv/.for-use

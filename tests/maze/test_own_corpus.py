@@ -1,0 +1,70 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import toolmaze
+from toolmaze import UserError
+
+MANUAL = Path(__file__).parents[2] / "docs" / "corpus.md"
+SAMPLE = Path(__file__).parents[1] / "samples" / "corpus-1.yaml"
+LIBRARY = SAMPLE.read_text()
+
+
+def generated(path, **selection):
+    return toolmaze.generate("short", corpus=path, levels="C1,C2", tasks_per_level=3, **selection)
+
+
+def test_the_manuals_example_replaces_our_tools_and_is_fair(tmp_path):
+    path = tmp_path / "library.yaml"
+    path.write_text(re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1])
+    scenarios = generated(path, replace_corpus=True)
+    assert all(f"  {name}:" in LIBRARY for one in scenarios for name in one.tool_names)
+    assert toolmaze.check(scenarios).problems == ()
+
+
+def test_a_users_tools_are_mixed_with_ours_and_change_the_suites_name():
+    scenarios = toolmaze.generate("short", corpus=SAMPLE, modes="P0", tasks_per_level=100, levels="C1,C2")
+    names = {name for one in scenarios for name in one.tool_names}
+    assert names & {"get_loan", "get_overdue_status"}
+    assert len(names) > 100
+    assert scenarios[0].suite.startswith("short+corpus=")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    path = tmp_path / "library.yaml"
+    path.write_text(LIBRARY, encoding=encoding, newline="\r\n")
+    assert generated(path, replace_corpus=True) == generated(SAMPLE, replace_corpus=True)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "named"),
+    [
+        ("gives: days_overdue", "gives: days_late", "tool get_overdue_status, field gives"),
+        ("role: processor", "role: procesor", "tool price_late_return, field role"),
+        ("    effect: late_fee_charged\n", "", "tool charge_late_fee, field effect"),
+        (
+            "inputs: {card: card_number}",
+            "input: {card: card_number}",
+            "tool identify_cardholder, field input",
+        ),
+        ("days * daily_rate", "days * rate", "tool price_late_return, field compute"),
+        ("days * daily_rate", "__import__('os')", "tool price_late_return, field compute"),
+        ("find out who holds {card}", "find the holder", "tool identify_cardholder, field ask"),
+        ("[[get_loan], ", "[[get_lone], ", "alternative 1, field routes"),
+        ("is: customer_id", "is: client_id", "type borrower_id, field is"),
+        ("  get_loan:", "  send_email:", "tool send_email"),
+        ("format: 1", "format: 2", "Upgrade"),
+    ],
+)
+def test_a_mistake_is_reported_with_its_file_tool_and_field(tmp_path, right, wrong, named):
+    path = tmp_path / "library.yaml"
+    path.write_text(LIBRARY.replace(right, wrong))
+    with pytest.raises(UserError, match=rf"library\.yaml.*{named}"):
+        generated(path)
+
+
+def test_a_level_that_the_tools_cannot_build_is_refused():
+    with pytest.raises(UserError, match="No C3 task"):
+        toolmaze.generate("short", corpus=SAMPLE, replace_corpus=True, levels="C3")
