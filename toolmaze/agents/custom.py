@@ -20,7 +20,7 @@ from toolmaze.records import Episode
 from toolmaze.toolbox import Attempt, EpisodeOver, Toolbox
 
 Agent = Callable[[Toolbox], Any]
-_Ending = Future[tuple[Any, BaseException | None]]  # what the agent returned, or what it raised
+_Ending = Future[tuple[str | None, BaseException | None]]  # what the agent returned, or what it raised
 SECONDS_TO_RESPOND = 2.0
 
 
@@ -123,7 +123,7 @@ class _Run:
         self.ending: _Ending = Future()
         self.host: _AgentLoop | None = None
         self._task: asyncio.Task[Any] | None = None
-        self._stopped = False
+        self._coroutines: list[Any] = []
         self._thread = threading.Thread(target=self._call, args=(agent, toolbox, choose_loop), daemon=True)
         self._thread.start()
 
@@ -133,16 +133,20 @@ class _Run:
                 answer = agent(toolbox)
                 if inspect.isawaitable(answer):
                     self.host = choose_loop()
-                    asyncio.run_coroutine_threadsafe(self._await(answer), self.host.loop)
+                    self._coroutines = [answer, self._await(answer)]
+                    asyncio.run_coroutine_threadsafe(self._coroutines[1], self.host.loop)
                 else:
-                    self.ending.set_result((answer, None))
+                    self._end(answer)
             except BaseException as error:
                 self.ending.set_result((None, error))
+
+    def _end(self, answer: Any) -> None:
+        self.ending.set_result((None if answer is None else str(answer), None))
 
     async def _await(self, answer: Awaitable[Any]) -> None:
         self._task = asyncio.current_task()
         try:
-            self.ending.set_result((await answer, None))
+            self._end(await answer)
         except BaseException as error:
             self.ending.set_result((None, error))
 
@@ -156,6 +160,10 @@ class _Run:
     def stop(self) -> None:
         """Ends an agent that is still running, as far as Python can: a blocked system call goes on."""
         if self.ending.done():
+            return
+        if self.host and self.host.abandoned and self._task is None:  # it never got its turn
+            for coroutine in filter(inspect.iscoroutine, self._coroutines):
+                coroutine.close()
             return
         thread = self.host.thread if self.host and self.host.abandoned else self._thread
         if thread.is_alive():
@@ -188,11 +196,11 @@ async def run_custom(agent: Agent, new_attempt: Callable[[], Attempt], seconds: 
     return episode
 
 
-def _finished(attempt: Attempt, answer: Any, error: BaseException | None) -> Episode:
+def _finished(attempt: Attempt, answer: str | None, error: BaseException | None) -> Episode:
     if isinstance(error, StopRun):
         raise error
     if isinstance(error, ProviderError):
         return attempt.finish("provider_error", detail=_described(error))
     if error is None or isinstance(error, EpisodeOver):
-        return attempt.finish(answer=None if answer is None else str(answer))
+        return attempt.finish(answer=answer)
     return attempt.finish("agent_error", detail=_described(error))

@@ -1,11 +1,17 @@
 """One model's server as a callable, with the only retry layer."""
 
 import asyncio
+import os
 import random
+import threading
+from asyncio import sleep
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from typing import Self
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from toolmaze.errors import UserError
 from toolmaze.llm.failures import Failure
@@ -56,8 +62,8 @@ class Endpoint:
 
     @property
     def concurrency(self) -> int:
-        """The most requests sent at once. Once started, a local server's slots bound it."""
-        return self._throttle.most
+        """How many requests may be sent at once now. Rate limits and a local server's slots lower it."""
+        return self._throttle.limit
 
     @property
     def provenance(self) -> Json | None:
@@ -84,13 +90,32 @@ class Endpoint:
         await asyncio.to_thread(check_model, model)  # importing litellm would stall other endpoints' requests
         if not is_local(model):
             return Wire(model.name, model.api_base, self._deadline)
-        self._server = server = await asyncio.to_thread(self._held.enter_context, serve(model))
+        self._server = server = await self._serve()
+        _bypass_proxy(server.api_base)
         if model.tool_format == "native" and not server.native_tools:
             raise UserError(
                 f"{model.name} has no tool template. Use --tool-format json (tool_format: json in a config)."
             )
         self._throttle = Throttle(min(self.concurrency, server.slots))
         return await asyncio.to_thread(Wire, "openai/local", server.api_base, self._deadline, keyless=True)
+
+    async def _serve(self) -> LocalServer:
+        """On a daemon thread, so that Ctrl-C need not wait for a download to end."""
+        started: Future[LocalServer] = Future()
+        started.set_running_or_notify_cancel()
+
+        def start() -> None:
+            try:
+                started.set_result(self._held.enter_context(serve(self.model)))
+            except BaseException as error:
+                started.set_exception(error)
+
+        threading.Thread(target=start, name="toolmaze-local-start", daemon=True).start()
+        try:
+            return await asyncio.wrap_future(started)
+        except asyncio.CancelledError:
+            started.add_done_callback(lambda _: self._held.close())
+            raise
 
     async def __call__(self, request: Request) -> Reply:
         """Raises `ProviderError` if this request failed, and `StopRun` if every other one would too."""
@@ -144,7 +169,7 @@ class Endpoint:
                     may_return or failure.kind in ("transient", "rate_limit")
                 ):
                     raise
-                await asyncio.sleep(_wait(retries, failure.retry_after))
+                await sleep(_wait(retries, failure.retry_after))
         raise AssertionError
 
     async def _try(self, wire: Wire, request: Request) -> Reply:
@@ -163,6 +188,14 @@ class Endpoint:
             detail = f"The context of {self._server.context:,} tokens filled up during the reply."
             return reply.model_copy(update={"finish": "context_overflow", "detail": detail})
         return reply
+
+
+def _bypass_proxy(api_base: str) -> None:
+    """A proxy cannot reach our loopback, and litellm reads exemptions only from the environment."""
+    proxies, host = getproxies(), urlsplit(api_base).hostname or ""
+    exempt = proxies.get("no", "")
+    if proxies.keys() & {"http", "all"} and exempt != "*" and host not in exempt:
+        os.environ["no_proxy"] = f"{exempt},{host}".lstrip(",")
 
 
 def _wait(retries: int, retry_after: float | None) -> float:

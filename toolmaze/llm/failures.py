@@ -44,6 +44,7 @@ _UNPARSED = re.compile(
 _UNREACHABLE = re.compile(r"cannot connect to host|connection refused|all connection attempts failed", re.I)
 _WAIT_IN_BODY = re.compile(r'retryDelay\\?"\s*:\s*\\?"(\d+(?:\.\d+)?)s')
 _LITELLM_PREFIX = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] ?)+")
+_LITELLM_SUFFIX = re.compile(r"Traceback \(most|Handle with `litellm|File an issue if litellm")
 _BY_STATUS: dict[int, Kind] = {401: "key", 402: "quota", 403: "key", 404: "not_found"}
 _WORTH_A_RETRY = (408, 409, 424, 425, 498, 499)
 
@@ -67,13 +68,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def failure_of(error: Exception) -> Failure:
     causes = list(_causes(error))
-    message = _LITELLM_PREFIX.sub("", str(getattr(error, "message", error)).split("Traceback (most")[0])
+    message = _LITELLM_PREFIX.sub("", _LITELLM_SUFFIX.split(str(getattr(error, "message", error)))[0])
     answered = next(filter(None, map(_answered, reversed(causes))), None)
     unreachable = next((cause for cause in reversed(causes) if _UNREACHABLE.search(str(cause))), None)
     if unreachable and not answered:  # a gateway may say as much of its upstream
         return Failure("unreachable", str(unreachable))
     status = answered or getattr(error, "status_code", None)
-    status = status if isinstance(status, int) else 500
+    if not isinstance(status, int) or (status == 422 and not answered):  # litellm's word for a broken body
+        status = 500
     text = f"{message} {getattr(error, 'body', None) or ''}"
     kind = _kind(status, text, type(error).__name__)
     return Failure(kind, f"HTTP {status}: {message}" if answered else message, _retry_after(causes, text))

@@ -22,7 +22,7 @@ AMBIENT_CREDENTIALS = ("azure", "azure_ai", "bedrock", "sagemaker", "vertex_ai",
 RESERVED_OPTIONS = frozenset(
     {"model", "messages", "tools", "functions", "stream", "n", "api_base", "base_url", "custom_llm_provider"}
     | {"temperature", "max_tokens", "max_completion_tokens", "timeout", "max_retries", "num_retries"}
-    | {"fallbacks", "drop_params", "mock_response", "logger_fn"}
+    | {"fallbacks", "drop_params", "mock_response", "litellm_logging_obj"}
 )
 NO_TEMPERATURE = (
     "Choose another temperature, or send none: --temperature none (temperature: null in a config)."
@@ -36,6 +36,10 @@ class Route:
     provider: str
     model: str
     facts: Json  # the model's row in litellm's table; empty if it has none
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.model}"
 
     @property
     def price(self) -> tuple[float, float] | None:
@@ -98,7 +102,7 @@ def count_tokens(text: str) -> int:
 
 def missing_keys(route: Route) -> list[str]:
     """The environment variables that would hold the provider's key, if none of them is set."""
-    wanted = litellm().validate_environment(f"{route.provider}/{route.model}")["missing_keys"]
+    wanted = litellm().validate_environment(route.name)["missing_keys"]
     keys = [name for name in wanted if SECRET_NAME.search(name)]
     usual = f"{route.provider.upper()}_API_KEY"
     return keys or ([usual] if not os.environ.get(usual, "unset").strip() else [])

@@ -10,11 +10,15 @@ from toolmaze.llm.failures import Failure
 
 class Throttle:
     def __init__(self, most: int) -> None:
-        self.most = most
+        self._most = most
         self._limit = float(most)
         self._running = 0
         self._cuts = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
+
+    @property
+    def limit(self) -> int:
+        return int(self._limit)
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
@@ -29,7 +33,7 @@ class Throttle:
                 self._cuts += 1
             raise
         else:
-            self._limit = min(self.most, self._limit + 1 / self._limit)
+            self._limit = min(self._most, self._limit + 1 / self._limit)
         finally:
             self._leave()
 
@@ -49,7 +53,7 @@ class Throttle:
         self._admit()
 
     def _admit(self) -> None:
-        while self._waiting and self._running < int(self._limit):
+        while self._waiting and self._running < self.limit:
             if not (turn := self._waiting.popleft()).cancelled():
                 self._running += 1
                 turn.set_result(None)

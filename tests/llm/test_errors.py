@@ -1,0 +1,247 @@
+"""Failed requests, through real litellm."""
+
+import asyncio
+import socket
+import time
+from email.utils import formatdate
+
+import pytest
+
+from tests.support.conversing import HELLO, ask, converse, on_endpoint, route, scenario
+from tests.support.loopback import DRIP, HANG, RESET, Fail, Loopback, Say, by_turn, call
+from toolmaze.errors import UserError
+from toolmaze.llm import ProviderError, Request, StopRun
+from toolmaze.records import ModelSettings
+
+WIRES = ["openai", "anthropic", "gemini"]
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The waits between tries, which are then skipped."""
+    asked, sleep = [], asyncio.sleep
+
+    async def record(seconds):
+        asked.append(seconds)
+        await sleep(0)
+
+    monkeypatch.setattr("toolmaze.llm.endpoint.sleep", record)
+    monkeypatch.setattr("toolmaze.llm.endpoint.FIRST_WAIT", 1.0)
+    return asked
+
+
+@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("failure", [Fail(429), Fail(500), Fail(503), Fail(529), Fail(408), RESET])
+def test_there_is_one_retry_layer(wire, failure):
+    with Loopback([failure]) as server, pytest.raises(ProviderError):
+        ask(server.model(wire), max_retries=2)
+    assert len(server.requests) == 3
+
+
+def test_retries_advance_neither_steps_nor_faults():
+    first = Say(calls=route()[:1])
+    trial = {"scenario": scenario("P1")}
+    calm, _ = converse([first, first, "Done."], trial=trial)
+    shaken, _ = converse([Fail(500), first, RESET, Fail(429), first, "Done."], trial=trial)
+    assert shaken.events == calm.events
+    assert shaken.usage.model_calls == 3
+
+
+def test_waits_double_with_jitter_up_to_a_minute(waits):
+    with Loopback([Fail(500)]) as server, pytest.raises(ProviderError, match="HTTP 500"):
+        ask(server.model(), max_retries=9)
+    ceilings = [1, 2, 4, 8, 16, 32, 60, 60, 60]
+    assert all(ceiling / 2 <= wait <= ceiling for wait, ceiling in zip(waits, ceilings, strict=True))
+    assert len(set(waits[-3:])) == 3
+
+
+@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("headers", [{"Retry-After": "300"}, {"retry-after-ms": "300000"}])
+def test_retry_after_is_obeyed(wire, headers, waits):
+    with Loopback([Fail(429, headers=headers), Fail(503, headers=headers), "Hi"]) as server:
+        assert ask(server.model(wire)).text == "Hi"
+    assert [int(wait) for wait in waits] == [300, 300]
+
+
+def test_retry_after_may_be_a_date_in_the_body_or_nonsense(waits):
+    date = Fail(429, headers={"Retry-After": formatdate(time.time() + 800, usegmt=True)})
+    in_body = Fail(429, 'You exceeded your current quota. {"retryDelay": "41s"}')
+    with Loopback([date, in_body, Fail(429, headers={"Retry-After": "soon"}), "Hi"]) as server:
+        ask(server.model("gemini"))
+    assert 60 < waits[0] < 801
+    assert int(waits[1]) == 41
+    assert waits[2] <= 4
+
+
+@pytest.mark.parametrize("stall", [HANG, DRIP])
+def test_the_deadline_is_for_the_whole_reply(stall):
+    with Loopback([stall]) as server, pytest.raises(ProviderError):
+        ask(server.model(), deadline=0.2, max_retries=1)
+
+
+@pytest.mark.parametrize(
+    ("wire", "failure", "cause"),
+    [
+        *((wire, Fail(401), "refused the key") for wire in WIRES),
+        *((wire, Fail(403), "refused the key") for wire in WIRES),
+        *((wire, Fail(402), "no quota") for wire in WIRES),
+        *((wire, Fail(404), "not found") for wire in WIRES),
+        ("openai", Fail(429, "You exceeded your current quota", "insufficient_quota"), "no quota"),
+        ("openai", Fail(429, headers={"Retry-After": "86400"}), "no quota"),
+        ("anthropic", Fail(400, "Your credit balance is too low to access the API"), "no quota"),
+        ("gemini", Fail(400, "API key not valid. Please pass a valid API key."), "refused the key"),
+    ],
+)
+def test_a_bad_key_or_spent_quota_stops_this_request_and_all_that_wait(wire, failure, cause):
+    async def five(endpoint):
+        return await asyncio.gather(
+            *(endpoint(Request(model, HELLO)) for _ in range(5)), return_exceptions=True
+        )
+
+    with Loopback([failure]) as server:
+        model = server.model(wire)
+        errors = on_endpoint(model, five, concurrency=1)
+    assert len(server.requests) == 1
+    assert all(isinstance(error, StopRun) and cause in str(error) for error in errors)
+
+
+def test_a_stop_is_never_an_episodes_outcome():
+    with pytest.raises(StopRun):
+        converse([call("lookup"), Fail(401)])
+
+
+@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_refused_request_is_not_retried_and_is_left_unscored(wire, status):
+    episode, requests = converse([call("lookup"), Fail(status, "Bad role")], wire)
+    assert (episode.outcome, len(requests), len(episode.events)) == ("provider_error", 2, 1)
+    assert "Bad role" in episode.detail
+
+
+@pytest.mark.parametrize(
+    ("wire", "reply"),
+    [
+        ("openai", Fail(400, "Too much.", "context_length_exceeded")),
+        ("openai", Fail(400, "This model's maximum context length is 4096 tokens. You requested 5000.")),
+        (
+            "openai",
+            Fail(400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192."),
+        ),
+        ("openai", Fail(500, "Context size has been exceeded.")),
+        ("openai", Fail(400, "request (9000 tokens) exceeds the available context size (8192 tokens)")),
+        ("anthropic", Fail(400, "prompt is too long: 210000 tokens > 200000 maximum")),
+        ("anthropic", Say("Half", finish="model_context_window_exceeded")),
+        ("gemini", Fail(400, "The input token count (2000000) exceeds the maximum number of tokens allowed")),
+    ],
+)
+def test_context_overflow_is_the_episodes_outcome_in_any_wording(wire, reply):
+    episode, requests = converse([Say(calls=[("lookup", {})], usage=(700, 5)), reply], wire)
+    assert (episode.outcome, len(requests)) == ("context_overflow", 2)
+    assert episode.usage.prompt_tokens >= 700
+
+
+def test_a_rate_limit_on_tokens_is_not_an_overflow():
+    busy = Fail(429, "Too many tokens per minute. Please reduce the length of the messages.")
+    assert converse([busy, "Done."])[0].outcome == "answered"
+
+
+@pytest.mark.parametrize(
+    ("sizes", "name", "outcome"),
+    [
+        ([1500, 1900, 2000, 2000], "openai/loopback", "context_overflow"),
+        ([4096, 4096], "openai/loopback", "context_overflow"),
+        ([1500, 1900, 1850], "openai/ollama-like", "answered"),  # a router changed backend
+        ([1000, 1000, 1000], "openai/loopback", "answered"),  # a count that means nothing
+    ],
+)
+def test_a_prompt_that_is_cut_silently_shows_in_the_token_count(sizes, name, outcome):
+    script = [
+        *(Say(calls=[("lookup", {})], usage=(size, 5)) for size in sizes),
+        Say("Done.", usage=(9000, 5)),
+    ]
+    assert converse(script, name=name)[0].outcome == outcome
+
+
+@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("status", [401, 500])
+def test_an_echoed_key_is_never_shown(wire, status, monkeypatch, capfd):
+    key = "made-up-for-this-test-0123"
+    monkeypatch.setenv(f"{wire.upper()}_API_KEY", key)
+    with (
+        Loopback([Fail(status, f"Wrong: {key}")]) as server,
+        pytest.raises((StopRun, ProviderError)) as caught,
+    ):
+        ask(server.model(wire), max_retries=0)
+    assert key in str(server.requests[0].headers)
+    assert "Wrong: " in str(caught.value)
+    assert key not in str(caught.value)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_concurrency_backs_off_at_a_rate_limit_and_grows_again():
+    async def two_rounds(endpoint):
+        async def burst(size):
+            await asyncio.gather(*(endpoint(Request(endpoint.model, HELLO)) for _ in range(size)))
+
+        await burst(4)
+        assert endpoint.concurrency < 4
+        await burst(12)
+        assert endpoint.concurrency == 4
+
+    with Loopback([*[Fail(429)] * 4, "Hi"], latency=0.02) as server:
+        on_endpoint(server.model(), two_rounds, concurrency=4)
+    assert server.counts["most_at_once"] <= 4
+
+
+def test_a_server_with_little_room_still_answers_every_request():
+    async def burst(endpoint):
+        return await asyncio.gather(*(endpoint(Request(endpoint.model, HELLO)) for _ in range(40)))
+
+    with Loopback(["Hi"], latency=0.02, capacity=2) as server:
+        assert len(on_endpoint(server.model(), burst, concurrency=32)) == 40
+    assert server.counts["requests"] < 120
+
+
+def preflight(script, wire="openai", **settings):
+    with Loopback(script) as server:
+        return on_endpoint(
+            server.model(wire, **settings), lambda endpoint: endpoint.preflight()
+        ), server.requests
+
+
+@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("script", [[call("get_time", city="Oslo"), "Two."], by_turn()])
+def test_the_preflight_shows_the_endpoint_a_tool_result_whatever_the_model_does(wire, script):
+    replies, requests = preflight(script, wire)
+    assert len(replies) == 2
+    assert requests[1].results == [{"time": "14:05"}]
+
+
+@pytest.mark.parametrize(
+    ("script", "mend"),
+    [
+        ([Fail(400, "Unsupported value: 'temperature' does not support 0.4")], "--temperature none"),
+        ([Fail(400, '"auto" tool choice requires --enable-auto-tool-choice')], "--tool-format json"),
+        ([Fail(400, "This model's maximum context length is 4096 tokens")], "--max-tokens"),
+        ([Fail(404, "The model does not exist")], "model's name"),
+        ([call("get_time", city="Oslo"), Fail(400, "Roles must alternate")], "Roles must alternate"),
+        (['<tool_call>{"name": "get_time", "arguments": {}}</tool_call>'], "tool parser"),
+    ],
+)
+def test_the_preflight_names_the_cause_and_the_mend_in_one_line(script, mend):
+    with pytest.raises(UserError, match=mend) as caught:
+        preflight(script)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["openai/x", "anthropic/x", "gemini/x"])
+def test_a_server_that_is_down_fails_the_preflight_quickly_and_is_waited_for_in_a_run(name, waits):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # ours, and not listening
+        model = ModelSettings(name=name, api_base=f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
+        with pytest.raises(UserError, match="cannot be reached"):
+            on_endpoint(model, lambda endpoint: endpoint.preflight())
+        assert len(waits) == 1
+        with pytest.raises(ProviderError):
+            ask(model, max_retries=3)
+        assert len(waits) == 4

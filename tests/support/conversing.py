@@ -1,0 +1,46 @@
+"""Plays a fixed scenario against a scripted server, through real litellm."""
+
+import asyncio
+from functools import cache
+
+from tests.support.loopback import Loopback
+from tests.support.playing import played
+from toolmaze.agents import play
+from toolmaze.llm import Endpoint, Request
+from toolmaze.records import Trial
+from toolmaze.suites import generate
+
+HELLO = [{"role": "user", "content": "Hello"}]
+
+
+@cache
+def scenario(mode="P0"):
+    return generate("short", tasks_per_level=1, levels=("C1",), modes=(mode,))[0]
+
+
+@cache
+def route():
+    """The calls that solve `scenario()`, as (tool, arguments)."""
+    return [(event.tool, event.arguments) for event in played(scenario(), "oracle").events]
+
+
+def on_endpoint(model, work, **pace):
+    """The result of `await work(endpoint)`."""
+
+    async def main():
+        async with Endpoint(model, **pace) as endpoint:
+            return await work(endpoint)
+
+    return asyncio.run(main())
+
+
+def ask(model, **pace):
+    return on_endpoint(model, lambda endpoint: endpoint(Request(model, HELLO)), **pace)
+
+
+def converse(script, wire="openai", *, trial=None, pace=None, **settings):
+    """The episode, and the requests that the server got."""
+    with Loopback(script) as server:
+        model = server.model(wire, **settings)
+        whole = Trial(**{"scenario": scenario(), "model": model, **(trial or {})})
+        return on_endpoint(model, lambda endpoint: play(whole, endpoint), **(pace or {})), server.requests
