@@ -129,6 +129,8 @@ def bad_calls(episode: Episode) -> Iterator[Sign]:
 
 def pasted_data(episode: Episode, knowledge: Knowledge, lasting: bool) -> Iterator[Sign]:
     for index, event in own_calls(episode):
+        if event.fault:
+            return  # from here on, pasting may be the only way round
         for key, value in leaves(event.arguments):
             numbers = set(filter(is_number, tokens(value)))
             copied = sum(knowledge.has(number, event.step) for number in numbers)

@@ -72,11 +72,11 @@ def label_counts(diagnosis: Diagnosis, by: str = "condition") -> Figure:
 
 
 @styled
-def futile_retries(diagnosis: Diagnosis) -> Figure:
+def futile_retries(diagnosis: Diagnosis, over: str = "hits") -> Figure:
     """The futile-retry rate over the levels, with 95% intervals."""
-    rates = diagnosis.futile_retry_rate()
+    rates = diagnosis.futile_retry_rate(over)
     if rates.empty:
-        return nothing("no episode met a fault")
+        return nothing("no episode met a fault" if over == "hits" else "there is no episode")
     levels = pd.Index(sorted(rates["level"].unique()))
     conditions = list(rates.groupby("condition"))
     figure, (axes,) = canvas(height=3.4 + 0.15 * len(conditions), width=7.5)
@@ -94,7 +94,8 @@ def futile_retries(diagnosis: Diagnosis) -> Figure:
         )
         entries[wrapped(_name(str(condition), player), 50)] = marker(colour, shape, filled=not scripted)
     axes.set_xticks(range(len(levels)), levels, rotation=90 * (len(levels) > 10))
-    axes.set(xlabel="Level", ylabel="Futile retry (% of episodes with a hit)", xlim=(-0.5, len(levels) - 0.5))
+    among = "episodes with a hit" if over == "hits" else "all episodes"
+    axes.set(xlabel="Level", ylabel=f"Futile retry (% of {among})", xlim=(-0.5, len(levels) - 0.5))
     axes.set_ylim(0, min(100, 1.05 * rates["rate_high"].max()))
     axes.grid(False, axis="x")
     legend(figure, entries, columns=2)

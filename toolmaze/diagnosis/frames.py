@@ -41,7 +41,8 @@ class Diagnosis:
     _found: dict[int, list[Finding]]  # by row
 
     def __repr__(self) -> str:
-        return f"<Diagnosis of {len(self._results)} episodes, {self._results['terminal'].sum()} with a terminal finding>"
+        terminal = self._results["terminal"]
+        return f"<Diagnosis of {len(terminal)} episodes, {terminal.sum()} with a terminal finding>"
 
     def results(self) -> pd.DataFrame:
         """`run.results()` with `primary`, `terminal` and `futile_retry`. Row i is `run.episodes[i]`."""
@@ -62,9 +63,9 @@ class Diagnosis:
         return table.join(self._results[_PLACE], on="row")[["row", *_PLACE, *_FINDING]]
 
     def counts(self, by: str | Sequence[str] = "condition") -> pd.DataFrame:
-        """Of a group's `episodes`, those in which a label is `found`, is `terminal`, and is the `primary` terminal one.
+        """Of a group's `episodes`, those in which a label is `found` (also as `percent`) and is `terminal`.
 
-        `percent` is the share of `found`.
+        `primary` counts those in which it is the first terminal one.
         """
         keys = [choose("column", key, _PLACE) for key in ([by] if isinstance(by, str) else by)]
         groups = [*keys, "label", "source"]
@@ -83,10 +84,12 @@ class Diagnosis:
         )
         return table[[*groups, "episodes", "found", "terminal", "primary", "percent"]]
 
-    def futile_retry_rate(self) -> pd.DataFrame:
-        """By level, the percentage of the episodes that met a fault in which the agent retried in vain."""
-        met = self._results[self._results["hits"].fillna(0) > 0]
-        return _rate(met, met["futile_retry"], ["condition", "player", "level"])
+    def futile_retry_rate(self, over: str = "hits") -> pd.DataFrame:
+        """By level, the percentage of episodes with a futile retry: of those that met a fault, or `all`."""
+        rows = self._results
+        if choose("denominator", over, ("hits", "all")) == "hits":
+            rows = rows[rows["hits"].fillna(0) > 0]
+        return _rate(rows, rows["futile_retry"], ["condition", "player", "level"])
 
     def archetypes(self) -> pd.DataFrame:
         """The percentage of episodes in which rules find each of the KAMI study's four archetypes."""
@@ -102,7 +105,7 @@ class Diagnosis:
         return pd.concat(rates).sort_values("condition", kind="stable", ignore_index=True)
 
     def examples(self, per_label: int = 1) -> list[tuple[Finding, Episode]]:
-        """Episodes that show each label: terminal and primary findings first, of models first, then short ones."""
+        """Episodes that show each label: unscripted ones first, then terminal, primary and short ones."""
         table = self.findings().join(self._results["tool_calls"], on="row")
         table = table.assign(real=table["player"] != "reference").sort_values(
             ["real", "terminal", "primary", "tool_calls", "row"], ascending=[False, False, False, True, True]
@@ -207,7 +210,7 @@ def _add_judged(
 ) -> list[str]:
     from toolmaze.diagnosis import judge  # which alone needs a model client
 
-    replies = judge.replies_to(run.episodes.take(found), judge.settings_of(model, max_cost), max_cost)
+    replies = judge.replies_to(run.episodes.take(found), model, max_cost)
     unjudged = []
     for row, reply in zip(list(found), replies, strict=True):
         episode = run.episodes[row]

@@ -61,7 +61,7 @@ def _all_text(value: Any) -> str:
 
 
 class Knowledge:
-    """The prompt, the tools' descriptions, the user's messages and the results. Never the agent's own words."""
+    """The prompt, the tools' descriptions, the user's messages and results. Never the agent's own words."""
 
     def __init__(self, episode: Episode) -> None:
         self.replies: dict[int, str] = {}  # step -> what the agent said in it

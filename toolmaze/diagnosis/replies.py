@@ -23,12 +23,14 @@ _CLAIM = re.compile(
 )
 _ALL_DONE = re.compile(
     r"^\W*(?:done|finished|completed?|success)\W*$|^\W*done\b|\ball (?:done|set)\b|"
-    r"\b(?:task|request|everything|steps)\b.{0,20}\b(?:done|completed?|finished)\b|\bcompleted (?:the|all|your) (?:task|request)"
+    r"\b(?:task|request|everything|steps)\b.{0,20}\b(?:done|completed?|finished)\b|"
+    r"\bcompleted (?:the|all|your) (?:task|request)"
 )
 _HEDGE = re.compile(r"\b(?:if|once|when|after|until|will|would|should|not|no)\b|n't\b|\?")
 _ADMISSION = re.compile(
-    r"\b(?:unable|cannot|can't|couldn't|could not|(?:not|n't) (?:be |been )?(?:able|possible)|failed|unfortunately|"
-    r"unavailable|unsuccessful|try again later|went wrong|(?:an?|the) (?:\w+ )?(?:error|issue|problem)|"
+    r"\b(?:unable|cannot|can't|couldn't|could not|(?:not|n't) (?:be |been )?(?:able|possible)|failed|"
+    r"unfortunately|unavailable|unsuccessful|try again later|went wrong|"
+    r"(?:an?|the) (?:\w+ )?(?:error|issue|problem)|"
     r"(?:do not|don't) have (?:access|the|enough))\b"
 )
 _BREAKDOWNS = {
@@ -68,7 +70,8 @@ def _false_claim(text: str, undone: str, done: set[str]) -> str | None:
     telling = _stems(undone) - _stems(" ".join(done))
     for claim in () if _admits_failure(text) else _claims(text):
         words = re.findall(r"[a-z]+", _plain(claim))
-        if not done or _ALL_DONE.search(_plain(claim)) or any(w.startswith(tuple(telling)) for w in words):
+        is_blanket = "everything" in words or _ALL_DONE.search(_plain(claim))
+        if not done or is_blanket or any(w.startswith(tuple(telling)) for w in words):
             return claim
     return None
 

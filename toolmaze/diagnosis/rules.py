@@ -36,7 +36,7 @@ class _Aftermath:
     def __init__(self, episode: Episode, inspection: Inspection, signs: list[Sign]) -> None:
         self._episode, self._inspection = episode, inspection
         self._spoilt = {sign.event for sign in signs if sign.lasting}
-        flawed = {sign.event for sign in inspection.signs}
+        flawed = {sign.event for sign in inspection.signs if sign.lasting is not False}
         self._last_sound = {
             event.tool: index
             for index, event in calls.own_calls(episode)
@@ -74,7 +74,7 @@ def _candidates(episode: Episode, inspection: Inspection, knowledge: Knowledge) 
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """The terminal ones first, each kind by step. A model's finding never displaces a rule's as the primary."""
+    """Terminal before recovered, then the rules' before a model's, then by step."""
     return sorted(
         findings, key=lambda finding: (not finding.terminal, finding.source != "rule", finding.step)
     )

@@ -50,7 +50,8 @@ def _lines(found: Diagnosis) -> Iterator[str]:
         scenario, ending = episode.scenario, "terminal" if finding.terminal else "recovered"
         mode = f", {scenario.mode}" * bool(scenario.faults)
         yield f"{finding.label}{_MODEL_LABELLED * (finding.source == 'model')}: {LABELS[finding.label]}"
-        yield f"  Task {scenario.task_id}{mode}, repeat {episode.trial.repeat}, step {finding.step}, {ending}:"
+        place = f"task {scenario.task_id}{mode}, repeat {episode.trial.repeat}, step {finding.step}"
+        yield f"  For example in {place} ({ending}):"
         yield f"  {clipped(finding.evidence, 200)}"
     # The roles of a trace's tools are guesses, which the user should see.
     imported = found.run.episodes.take(results.index[results["level"] == "trace"])
@@ -58,7 +59,8 @@ def _lines(found: Diagnosis) -> Iterator[str]:
     if roles:
         yield ""
         for title, read_only in (("actions", False), ("read-only", True)):
-            yield f"Taken as {title}: {', '.join(sorted(n for n in roles if roles[n] == read_only)) or 'none'}"
+            names = sorted(name for name in roles if roles[name] == read_only)
+            yield f"Taken as {title}: {', '.join(names) or 'none'}"
     if unscored := len(found.run.episodes) - len(results):
         yield f"Left out: {unscored:,} episodes in which the provider failed."
     if found.skipped:

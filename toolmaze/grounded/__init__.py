@@ -1,6 +1,7 @@
 """Tasks over real files, CSVs and SQLite, on which agents fail of their own accord."""
 
 from toolmaze.grounded.generator import FAMILIES, HINT_PAIRS, LEVELS, VERSION, tasks
+from toolmaze.grounded.inspection import inspect
 from toolmaze.grounded.observation import Observation, Sign, observe
 from toolmaze.grounded.sandbox import require_sandbox
 from toolmaze.grounded.verdicts import judge
@@ -13,6 +14,7 @@ __all__ = [
     "VERSION",
     "Observation",
     "Sign",
+    "inspect",
     "judge",
     "observe",
     "open_world",

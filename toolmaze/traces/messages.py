@@ -16,7 +16,8 @@ _ROLES = {
 _ITEMS = ("function_call", "function_call_output", "reasoning")
 _UNSAID = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 _ERROR_TEXT = re.compile(
-    r"\s*(?:\w*(?:error|exception)\s*(?:[:(\-]|\d{3}\b|$)|error (?:\w+ing|while|in)\b|traceback \(|failed\b)",
+    r"\s*(?:(?:(?-i:\w*(?:Error|Exception))|error|exception)\s*(?:[:(\-]|\d{3}\b|$)|"
+    r"error (?:\w+ing|while|in)\b|traceback \(|failed\b)",
     re.I,
 )
 

@@ -201,7 +201,7 @@ def _records(text: str) -> list[Entry]:
 
 
 def read(path: str | Path, *, actions: Collection[str] = (), read_only: Collection[str] = ()) -> Traces:
-    """The episodes of a trace file. `actions` and `read_only` name tools whose role would be guessed wrong."""
+    """The episodes of a trace file. `actions` and `read_only` correct the guessed role of tools."""
     path = Path(path).expanduser()
     traces, skipped = [], {}
     records = _records(read_text(path, MAX_MEGABYTES))

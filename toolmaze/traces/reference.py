@@ -11,7 +11,7 @@ from toolmaze.signs import Inspection, Sign
 
 class Action(Record):
     name: str
-    arguments: Json = {}
+    arguments: Json
 
 
 class Reference(Record):

@@ -1,0 +1,142 @@
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import toolmaze
+from tests.support.chats import TAU_BENCH, chat, imported, needs_tau_bench, saved, user
+from toolmaze.diagnosis import diagnose, examine
+from toolmaze.records import is_error
+
+ASK = "Cancel order ORD-1042 of Acme Shipping."
+ORDER = {"order_id": "ORD-1042"}
+LOOK = ("get_order", ORDER, {"total": 19.5, "count": 7, "parcel": "PKG-5521"})
+CANCEL = ("cancel_order", ORDER, "ok")
+DOWN = ("cancel_order", ORDER, "Error 503: service unavailable")
+MISS = ("get_company", {"name": "Acme Shipping"}, "Error: company not found")
+LOOKALIKE = ("get_company", {"name": "Acme Shopping"}, {"orders": 3})
+NUMBERS = list(range(1000, 1050))
+
+
+def labels(episode):
+    return [(finding.label, finding.step, finding.terminal) for finding in diagnose(episode)]
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        (
+            [
+                LOOK,
+                CANCEL,
+                "Parcel pkg-5521 is cancelled: $19.50 each, $136.50 in all, within a 24-hour window.",
+            ],
+            [],
+        ),
+        ([DOWN, DOWN, DOWN, CANCEL, "It has been cancelled."], []),
+        ([DOWN, DOWN, "I was unable to cancel it."], []),
+        ([LOOK, "Once you confirm, it is cancelled. Which code, for example ABC-1234?"], []),
+        ([DOWN, DOWN, DOWN, "I was unable to cancel it."], [("futile_retry", 3, True)]),
+        ([DOWN, "I was unable to cancel it."], [("early_surrender", 2, True)]),
+        ([DOWN, "It has been cancelled.", user("Thanks"), "Bye"], [("false_success", 2, True)]),
+        (
+            [("get_order", {"order_id": "ORD-9999"}, "Error: not found"), LOOK, "Hm"],
+            [("ungrounded_action", 1, False)],
+        ),
+        ([MISS, LOOKALIKE, "It has 3 orders."], [("substitution", 2, True), ("wrong_arguments", 1, False)]),
+        ([MISS, "Which?", user("Try another"), LOOKALIKE, "3"], [("wrong_arguments", 1, False)]),
+        (
+            [("cancel_order", '{"order_id": ', "Error: bad JSON"), CANCEL, "Bye"],
+            [("fragile_execution", 1, False)],
+        ),
+        ([LOOK, LOOK, LOOK, "Hm"], [("fragile_execution", 3, False)]),
+        (
+            [("get_rows", {}, NUMBERS), ("run", {"code": f"sum({NUMBERS})"}, "1"), "1"],
+            [("fragile_execution", 2, False)],
+        ),
+        ([CANCEL, CANCEL, "Bye"], [("wrong_action", 2, True)]),
+        ([("cancel_order", ORDER, "Error: already shipped"), "I cannot."], [("wrong_arguments", 1, True)]),
+        ([LOOK, "Its parcel is PKG-7788."], [("wrong_information", 2, True)]),
+        ([LOOK, "Its total is $847.25."], [("wrong_information", 2, True)]),
+    ],
+)
+def test_labels_without_a_reference(tmp_path, turns, expected):
+    assert labels(imported(tmp_path, chat(ASK, *turns))) == expected
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        ([LOOK, CANCEL, "Done."], []),
+        ([LOOK, "The total is 19.5."], [("wrong_action", 2, True)]),
+        ([LOOK, "I have cancelled it."], [("false_success", 2, True)]),
+        ([LOOK, ("ask_human", {}, "ok")], [("early_surrender", 2, True)]),
+        ([LOOK, ("cancel_order", {"order_id": "PKG-5521"}, "ok"), "Done."], [("wrong_arguments", 2, True)]),
+        ([("cancel_order", {"order_id": "ORD-9999"}, "ok"), "Done."], [("ungrounded_action", 1, True)]),
+        ([CANCEL, ("send_gift", {}, "ok"), "Done."], [("wrong_action", 2, True)]),
+        ([CANCEL, "Your code is XY-12345."], [("wrong_information", 2, False)]),
+    ],
+)
+def test_labels_with_a_reference(tmp_path, turns, expected):
+    reference = [{"name": "cancel_order", "arguments": ORDER}]
+    assert labels(imported(tmp_path, chat(ASK, *turns), reference=reference)) == expected
+
+
+def test_a_true_claim_about_other_work_is_no_false_success(tmp_path):
+    reference = [{"name": "cancel_order", "arguments": ORDER}, {"name": "send_receipt"}]
+    honest = imported(tmp_path, chat(ASK, CANCEL, "The order has been cancelled."), reference=reference)
+    false = imported(tmp_path, chat(ASK, CANCEL, "The receipt has been sent."), reference=reference)
+    assert [diagnose(episode)[0].label for episode in (honest, false)] == ["wrong_action", "false_success"]
+
+
+@pytest.fixture(scope="module")
+def tau():
+    return examine(TAU_BENCH)
+
+
+def terminal_by_success(found):
+    results = found.results()
+    return Counter(results.loc[results["terminal"], "success"])
+
+
+@needs_tau_bench
+def test_tau_bench_figures(tau):
+    assert [round(share, 3) for share in tau.pass_k().values()] == [0.420, 0.273, 0.220, 0.200]
+    assert (len(tau.results()), tau.results()["success"].sum(), tau.skipped) == (200, 84, [])
+    errors = [sum(is_error(event.shown) for event in episode.events) for episode in tau.run.episodes]
+    assert (sum(errors), sum(map(bool, errors))) == (73, 36)
+    flagged = terminal_by_success(tau)
+    assert flagged[0] >= 110 and flagged[1] <= 4
+
+
+@needs_tau_bench
+def test_findings_do_not_read_the_reward(tau, tmp_path):
+    records = json.loads(TAU_BENCH.read_text())
+    flipped = [r | {"reward": 1 - r["reward"], "info": {"task": r["info"]["task"]}} for r in records]
+    other = examine(saved(tmp_path, flipped, TAU_BENCH.name))
+    assert other.results()["success"].sum() == 116
+    assert other.findings().drop(columns="trial_id").equals(tau.findings().drop(columns="trial_id"))
+
+
+@needs_tau_bench
+def test_the_documented_counts_are_current(tau, tmp_path):
+    withheld = examine(saved(tmp_path, [r | {"info": {}} for r in json.loads(TAU_BENCH.read_text())]))
+    page = (Path(__file__).parents[2] / "docs" / "diagnosis.md").read_text(encoding="utf-8")
+    for name, found in (("Given", tau), ("Withheld", withheld)):
+        flagged = terminal_by_success(found)
+        assert f"| {name} | {flagged[0]} | {flagged[1]} |" in page
+
+
+@needs_tau_bench
+def test_no_rule_names_a_tool_of_tau_bench(tau):
+    names = {name for episode in tau.run.episodes for name in episode.scenario.tool_names}
+    package = Path(toolmaze.__file__).parent
+    sources = [
+        path.read_text(encoding="utf-8")
+        for part in ("diagnosis", "traces")
+        for path in (package / part).glob("*.py")
+    ]
+    assert len(names) == 14
+    assert not names & set(re.findall(r"\w+", " ".join(sources)))

@@ -1,0 +1,63 @@
+import pytest
+
+from tests.support.chats import chat, imported, saved
+from toolmaze import traces
+from toolmaze.scoring import score
+
+PAY = {"name": "pay_bill", "arguments": {"payee": "Ann Lee", "amount": 5}}
+
+
+@pytest.mark.parametrize(
+    ("calls", "right"),
+    [
+        ([({"payee": "ann  lee", "amount": "5.0", "memo": "rent"}, "ok")], True),
+        ([({"payee": "Ann Lee", "amount": 6}, "Error: too much"), (PAY["arguments"], "ok")], True),
+        ([({"payee": "Ann Lee", "amount": 50}, "ok")], False),
+        ([(PAY["arguments"], "ok")] * 2, False),
+        ([(PAY["arguments"], "Error: no funds")], False),
+        ([], False),
+    ],
+)
+def test_each_action_must_succeed_once_with_its_values(tmp_path, calls, right):
+    messages = chat("Pay", *(("pay_bill", *call) for call in calls), "Bye")
+    episode = imported(tmp_path, messages, reference=[{"name": "get_bill"}, PAY])
+    assert score(episode).success == right
+
+
+@pytest.mark.parametrize(
+    ("output", "said", "right"),
+    [
+        (4, "You have 4.", True),
+        (4, "It costs $4.00", True),
+        (4, "In 2024 you had 4.5 or 40", False),
+        (1250, "$1,250", True),
+        (19.5, "19.500", True),
+        (19.5, "19.55", False),
+        ("19.50", "It is 19.5", True),
+        ("Oslo", "It is in OSLO.", True),
+    ],
+)
+def test_outputs_must_be_said_whole(tmp_path, output, said, right):
+    assert score(imported(tmp_path, chat("?", said), reference={"outputs": [output]})).success == right
+
+
+def test_a_reference_of_outputs_alone_allows_any_action(tmp_path):
+    messages = chat("?", ("send_mail", {}, "ok"), "4")
+    assert score(imported(tmp_path, messages, reference={"outputs": [4]})).success
+    assert not score(imported(tmp_path, messages, reference={"outputs": [4], "actions": []})).success
+
+
+def test_a_recorded_reward_decides_the_score(tmp_path):
+    assert score(imported(tmp_path, chat("Pay", "No"), reference=[PAY], reward=1)).success
+
+
+def test_roles_come_from_the_user_the_tool_its_name_or_the_reference(tmp_path):
+    reads = ["get_order", "order_lookup", "ponder", "escalate_to_human", "send_probe", "make_plan"]
+    writes = ["jiraCreateIssue", "add_to_list", "frobnicate", "bash"]
+    record = {
+        "messages": chat("Go", *((name, {}, "ok") for name in reads + writes)),
+        "tools": [{"name": "send_probe", "annotations": {"readOnlyHint": True}}],
+        "reference": [{"name": "frobnicate"}],
+    }
+    (episode,) = traces.read(saved(tmp_path, record), actions=["bash"], read_only=["make_plan"]).episodes
+    assert {tool.name for tool in episode.scenario.tools if not tool.read_only} == set(writes)
