@@ -6,22 +6,27 @@ The wording is part of the protocol, so recorded runs stop being comparable if i
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import Any
 
 from toolmaze.llm.calls import call_id, next_step
 from toolmaze.llm.types import Reply, Request
-from toolmaze.records import Json
+from toolmaze.records import GIVE_UP, Json
 
 ANSWER = "final_answer"
 INSTRUCTIONS = (
-    'Reply with one tool call in JSON: {"call": {"name": "<tool>", "arguments": {...}}}. '
-    "You then get its result and make the next call."
+    "Reply with one tool call in JSON. You then get its result and make the next call. "
+    "When the request is done, call {answer}."
 )
 _ANSWER_TOOL: Json = {
     "description": "Reply to the user, once every part of the request is done.",
     "parameters": {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
 }
+_EXAMPLE_TOOLS = (
+    "- send_greeting: Sends a greeting. Returns to, status. Arguments: to (Author ID).",
+    "- find_author: Finds who wrote a book. Returns book_id, author_id. Arguments: book_id.",
+)
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
@@ -61,12 +66,37 @@ def _written(name: str, arguments: Any) -> str:
     return json.dumps({"call": {"name": name, "arguments": arguments}}, ensure_ascii=False)
 
 
+def _tool_list(lines: Iterable[str]) -> str:
+    return "\n".join(["Tools:", *lines, ""])
+
+
+def _example(functions: Sequence[Json]) -> list[Json]:
+    """Told the format but not shown it, small models rarely finish. Nothing fails: that would be a hint."""
+    answer = functions[-1]["name"]
+    endings = [_described(function) for function in functions if function["name"] in (GIVE_UP, answer)]
+    tools = _tool_list([*_EXAMPLE_TOOLS, *endings])
+    turns = [
+        f"{tools}\nRequest: Find who wrote book BK-204, then send the author a greeting.",
+        _written("find_author", {"book_id": "BK-204"}),
+        'Result: {"book_id": "BK-204", "author_id": "AU-77"}',
+        _written("send_greeting", {"to": "AU-77"}),
+        'Result: {"to": "AU-77", "status": "sent"}',
+        _written(answer, {"text": "I sent a greeting to AU-77."}),
+    ]
+    return [{"role": role, "content": text} for role, text in zip(cycle(("user", "assistant")), turns)]
+
+
 def messages_for(request: Request) -> list[Json]:
     """The conversation as plain text. A longer one only appends, so a server's prompt cache is reused."""
     functions = _functions(request.tools)
     system = [message["content"] for message in request.messages if message["role"] == "system"]
-    system += [INSTRUCTIONS, "Tools:\n" + "\n".join(map(_described, functions))]
-    rendered: list[Json] = [{"role": "system", "content": "\n\n".join(system)}]
+    system.append(INSTRUCTIONS.format(answer=functions[-1]["name"]))
+    rendered: list[Json] = [
+        {"role": "system", "content": "\n\n".join(system)},
+        *_example(functions),
+        {"role": "user", "content": _tool_list(map(_described, functions))},
+    ]
+    label = "Request: "
     for message in request.messages:
         text = message.get("content") or ""
         if message["role"] == "assistant":
@@ -75,7 +105,7 @@ def messages_for(request: Request) -> list[Json]:
             text = "\n".join(lines) or _written(functions[-1]["name"], {"text": text})
             rendered.append({key: message[key] for key in message if key != "tool_calls"} | {"content": text})
         elif message["role"] != "system":
-            text = f"Result: {text}" if message["role"] == "tool" else text
+            text, label = ("Result: " if message["role"] == "tool" else label) + text, ""
             if rendered[-1]["role"] == "user":  # many templates insist that the roles alternate
                 text = f"{rendered.pop()['content']}\n{text}"
             rendered.append({"role": "user", "content": text})
