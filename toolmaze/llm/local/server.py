@@ -21,7 +21,7 @@ from toolmaze.records import Json, ModelSettings
 
 # llama.cpp trims the distribution by default. Hosted APIs do not, and a temperature should mean the same.
 SAMPLING = {"temp": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
-TUNING: Json = {"n_parallel": 1, "cache_ram_mib": 2048}
+TUNING: Json = {"n_parallel": 1, "cache_ram_mib": 2048, "flash_attn_type": 0, "n_ubatch": 128}
 ENVIRONMENT = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
