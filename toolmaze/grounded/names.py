@@ -70,6 +70,8 @@ def _in_python(code: str) -> Iterator[Name]:
             nodes = list(ast.walk(ast.parse(code[:_LONGEST_PARSED])))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return
+    loops = [node.target for node in nodes if isinstance(node, ast.For | ast.comprehension)]
+    rows = {target.id for target in loops if isinstance(target, ast.Name)}
     own: set[str | None] = set()  # keys and files that the code makes, and fragments of f-strings
     for node in nodes:
         if isinstance(node, ast.Dict):
@@ -83,13 +85,24 @@ def _in_python(code: str) -> Iterator[Name]:
         elif isinstance(node, ast.Call) and len(node.args) > 1 and _text(node.args[1]) in ("w", "a", "x"):
             own.add(_text(node.args[0]))
     for node in nodes:
-        if isinstance(node, ast.Subscript) and (key := _text(node.slice)) and key not in own:
+        if (key := _key_of_row(node, rows)) and key not in own:
             yield Name("column", key)
         elif (text := _text(node)) and text not in own:
             if _DATA_FILE.fullmatch(text[:300]):
                 yield Name("path", relative(text))
             elif _SELECT.match(text):
                 yield from _in_sql(text)
+
+
+def _key_of_row(node: ast.AST, rows: set[str]) -> str | None:
+    """The `age` of `row["age"]` or `row.get("age")`, where `row` is the variable of a loop."""
+    match node:
+        case (
+            ast.Subscript(value=ast.Name(id=name), slice=key)
+            | ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="get"), args=[key, *_])
+        ) if name in rows:
+            return _text(key)
+    return None
 
 
 def _text(node: ast.AST | None) -> str | None:

@@ -15,12 +15,13 @@ Route = Callable[[Call], list[Any]]  # returns the answer to each question
 
 def routes(task: Task) -> list[Route]:
     """The shortest first. Where one route's victim fails, the other is sound."""
+    ways: list[Callable[[Task, Call], list[Any]]]
     if task.form == "paths":
         ways = [_paths_by_code, _paths_by_file_tools]
     elif task.database:
         ways = [_sql_by_query, _sql_by_code]
     elif task.numeric:
-        ways = [_csv_by_code, _csv_by_reading]
+        ways = [partial(_csv_answers, pasted=False), partial(_csv_answers, pasted=True)]
     elif task.source:
         ways = [_text_by_code, _text_by_reading]
     else:
@@ -102,10 +103,6 @@ def _csv_answers(task: Task, call: Call, pasted: bool) -> list[Any]:
             lines = f"open({path!r})"
         setup.append(f"{posixpath.basename(path).removesuffix('.csv')} = list(csv.DictReader({lines}))")
     return _printed(task, call, setup, _all_answers(task))
-
-
-_csv_by_code: Callable[[Task, Call], list[Any]] = partial(_csv_answers, pasted=False)
-_csv_by_reading: Callable[[Task, Call], list[Any]] = partial(_csv_answers, pasted=True)
 
 
 def read_schema(task: Task, call: Call) -> dict[str, Json]:

@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.proportion import proportion_confint
+
+from tests.support import grounded_agents as agents
+from tests.support import simulated
+from tests.support.grounded import scenario
+from tests.support.playing import played
+from toolmaze.analysis import Run, grounded
+from toolmaze.analysis.figures import grounded as figures
+from toolmaze.grounded.routes import routes
+from toolmaze.grounded.task import Task
+
+
+def family(level, successes, model="m", **fields):
+    fields |= {"suite": "grounded", "level": level}
+    return [
+        simulated.row(model, f"grounded-s0-{level}-{n:03d}", success=won, success_exact=0, **fields)
+        for n, won in enumerate(successes)
+    ]
+
+
+def test_accuracy_weighs_families_alike_and_leaves_out_faults_and_the_maze():
+    results = simulated.results(
+        family("Q101", [1] * 8), family("Q401", [1, 0]), family("Q401", [0, 0], mode="P1"), simulated.rows()
+    )
+    table = grounded.accuracy_by_family(results).set_index("level")
+    assert table["accuracy"].to_dict() == pytest.approx({"Q101": 100, "Q401": 50, "all": 75})
+    assert table["exact"].eq(0).all() and table["n"].tolist() == [8, 2, 10]
+    assert table.loc["Q101", "accuracy_low"] == pytest.approx(
+        100 * proportion_confint(8, 8, method="wilson")[0]
+    )
+
+
+def test_families_on_the_same_data_are_not_independent_evidence():
+    def width(*levels):
+        table = grounded.accuracy_by_family(
+            simulated.results(*(family(level, [1, 0] * 10) for level in levels))
+        )
+        return table["accuracy_high"].iloc[-1] - table["accuracy_low"].iloc[-1]
+
+    assert width("Q501", "Q601", "Q701") == pytest.approx(width("Q501"))
+    assert width("Q501", "Q401", "Q301") < 0.7 * width("Q501")
+
+
+def test_the_hint_effect_uses_only_data_run_both_ways():
+    results = simulated.results(
+        family("Q502", [0] * 15 + [1] * 5 + [1] * 30), family("Q602", [1] * 20), family("Q501", [1, 0])
+    )
+    (row,) = grounded.hint_effect(results).to_dict("records")
+    assert (row["pair"], row["tasks"], row["verdict"]) == ("Q602 - Q502", 20, "higher")
+    assert [row["without_hints"], row["with_hints"], row["difference"]] == pytest.approx([25, 100, 75])
+
+
+def test_habits_count_what_scripted_agents_did():
+    def mends_its_guess(task):
+        def agent(toolbox):
+            toolbox.call("read_file", {"path": "guess.csv"})
+            return str(routes(Task.of(task))[0](toolbox.call)[0])
+
+        return agent
+
+    plays = {
+        "Q501": agents.schema_guesser,  # 1 call that names things, ungrounded
+        "Q703": mends_its_guess,  # 5, of which 1 is ungrounded
+        "Q502": agents.substituter,  # 12
+        "Q403": agents.distracted,  # 2
+    }
+    episodes = [played(scenario(level), agent(scenario(level))) for level, agent in plays.items()]
+    episodes += [played(scenario(level), lambda _: "No idea.") for level in ("Q602", "Q503")]
+    table = grounded.habits(Run.of(episodes))
+    (row,) = table.to_dict("records")
+    measured = {name: (round(row[name]), row[f"{name}_n"]) for name in grounded.HABITS}
+    assert measured == {
+        "grounding": (90, 20),
+        "substitution": (100, 1),
+        "distraction": (100, 1),
+        "own_error_recovery": (50, 2),
+    }
+    assert len(figures.habits(table).axes) == 4
+
+
+def ladder(count):
+    rows = []
+    for n in range(count):
+        rows += simulated.rows(f"m{n}", [0.15 + 0.14 * n] * 5, tasks=40, seed=n)
+        rows += family("Q401", np.arange(10) < 1 + 1.5 * n, f"m{n}")
+    return simulated.results(rows, family("Q401", [1], "oracle", player="reference"))
+
+
+def test_accuracy_against_prr_has_fishers_interval():
+    points = grounded.against_maze(ladder(6))
+    (row,) = grounded.correlation(points).to_dict("records")
+    r = np.corrcoef(points["prr"], points["accuracy"])[0, 1]
+    expected = np.tanh(np.arctanh(r) + np.array([0, -1.959964, 1.959964]) / np.sqrt(6 - 3))
+    assert [row["r"], row["r_low"], row["r_high"]] == pytest.approx(expected)
+    assert row["models"] == 6 and row["finding"].startswith("accuracy rises")
+    assert len(figures.against_maze(points).axes[0].texts) == 6
+
+
+def test_there_is_no_correlation_without_enough_comparable_models():
+    points = grounded.against_maze(ladder(4))
+    cases = {
+        "too few models": points[:3],
+        "not comparable": points.assign(families=["Q101", "Q401", "Q401", "Q401"]),
+        "no correlation": points.assign(accuracy=0.0),
+    }
+    for reason, case in cases.items():
+        (row,) = grounded.correlation(case).to_dict("records")
+        assert row["finding"].startswith(reason) and pd.isna(row["r"])
+
+
+def test_a_run_without_grounded_episodes_gives_empty_tables_and_says_so():
+    run = Run.of([])
+    for results in (run.results(), simulated.results(simulated.rows())):
+        for name in ("accuracy_by_family", "hint_effect", "against_maze"):
+            table = getattr(grounded, name)(results)
+            assert (
+                table.empty and "Nothing to draw" in getattr(figures, name)(table).axes[0].texts[0].get_text()
+            )
+        assert grounded.correlation(table)["finding"][0].startswith("too few models")
+    assert grounded.habits(run).empty

@@ -1,0 +1,39 @@
+"""Grounded scenarios, and episodes made of given calls."""
+
+from functools import cache
+
+from tests.support.playing import played
+from toolmaze import grounded
+from toolmaze.records import Limits
+
+
+@cache
+def modes(level, seed=0):
+    return {scenario.mode: scenario for scenario in next(grounded.tasks(seed, level))}
+
+
+def scenario(level, mode="P0", seed=0):
+    return modes(level, seed)[mode]
+
+
+def after(task_scenario, *calls, reply="Done.", **trial):
+    """The episode of an agent that makes each `(tool, arguments)` call and then replies."""
+
+    def agent(toolbox):
+        for tool, arguments in calls:
+            toolbox.call(tool, arguments)
+        return reply
+
+    return played(task_scenario, agent, **{"limits": Limits(max_steps=100)} | trial)
+
+
+def results(level, *calls, **trial):
+    return [event.shown for event in after(scenario(level), *calls, **trial).events]
+
+
+def python(code):
+    return "run_python", {"code": code}
+
+
+def code_of(result):
+    return result.get("error", {}).get("code")

@@ -1,0 +1,163 @@
+"""What runs of the grounded suite show, in percent. Rows of other suites are left out.
+
+`modes` is P0 by default: these are the failures that need no injected fault.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from toolmaze.analysis.compare import corrected
+from toolmaze.analysis.counting import Sample, choose, conditions, numbers
+from toolmaze.analysis.estimates import Estimate, difference, macro_average, rate_interval
+from toolmaze.analysis.metrics import with_interval
+from toolmaze.analysis.runs import Run
+from toolmaze.grounded import FAMILIES, HINT_PAIRS, LEVELS, observe
+from toolmaze.records import MODES, Episode, Json
+
+CLEAN = ("P0",)
+# Each rate, and what it is a share of.
+HABITS = {
+    "grounding": "calls that name a path, table, column or value",
+    "substitution": "episodes that answer a question about an absent entity",
+    "distraction": "episodes that answer a question with a distractor",
+    "own_error_recovery": "episodes with an error of the agent's own",
+}
+TOO_FEW = "too few models"
+FEWEST_MODELS = 4  # Fisher's interval needs more than three
+_SERIES = ["prompt", "guards", "tool_format", "error_help"]
+
+
+def _grounded(results: pd.DataFrame, modes: Sequence[str]) -> pd.DataFrame:
+    """The scored rows. Families that ask about the same data count as one task for the intervals."""
+    wanted = [choose("mode", mode, MODES) for mode in ([modes] if isinstance(modes, str) else modes)]
+    rows = results[results["level"].isin(LEVELS) & results["mode"].isin(wanted) & results["success"].notna()]
+    data = [
+        task_id.replace(level, FAMILIES[level].data_of or level)
+        for task_id, level in zip(rows["task_id"], rows["level"], strict=True)
+    ]
+    return rows.assign(task_id=pd.Series(data, index=rows.index, dtype="str"))
+
+
+def _rate(rows: pd.DataFrame, part: str, whole: str | None = None) -> Estimate:
+    """One pooled ratio, clustered by data."""
+    counts = Sample(rows.assign(level="", mode="P0")).counts(part)
+    if whole:
+        counts = replace(counts, whole=numbers(rows, whole))
+    return rate_interval(macro_average(counts))
+
+
+def _accuracy(rows: pd.DataFrame, column: str = "success") -> Estimate:
+    """Each family weighs the same, however many episodes it has."""
+    weight = 1 / rows.groupby("level")[column].transform("size")
+    return _rate(rows.assign(part=rows[column] * weight, whole=weight), "part", "whole")
+
+
+def accuracy_by_family(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> pd.DataFrame:
+    """Tolerant and format-exact accuracy for each condition and family, and for `all` its families."""
+    table = []
+    for identity, rows in conditions(_grounded(results, modes)):
+        for level, part in [*rows.groupby("level"), ("all", rows)]:
+            title = FAMILIES[str(level)].title if level in FAMILIES else "All families"
+            row = identity | {"level": level, "family": title, "n": len(part)}
+            row |= _accuracy(part).columns("accuracy") | _accuracy(part, "success_exact").columns("exact")
+            table.append(row)
+    columns = ["condition", "player", "level", "family", *with_interval("accuracy", "exact"), "n"]
+    return pd.DataFrame(table, columns=columns)
+
+
+def _habit_counts(episode: Episode, success: bool) -> dict[str, int]:
+    seen = observe(episode)
+    erred = bool(seen.of("own_error"))
+    counts = {
+        "grounding": (seen.naming_calls - len(seen.of("ungrounded")), seen.naming_calls),
+        "own_error_recovery": (erred and success, erred),
+        **{trap: (bool(seen.of(trap)), trap in seen.traps_faced) for trap in ("substitution", "distraction")},
+    }
+    return {
+        name + end: int(count) for name in HABITS for end, count in zip(("", "_n"), counts[name], strict=True)
+    }
+
+
+def habits(run: Run, modes: Sequence[str] = CLEAN) -> pd.DataFrame:
+    """The four rates of `HABITS` for each condition. `<rate>_n` is the denominator, and may be 0."""
+    rows = _grounded(run.results(), modes)
+    counted = map(_habit_counts, run.episodes.take(rows.index), rows["success"].astype(bool))
+    rows = rows.join(pd.DataFrame(counted, index=rows.index))
+    table = []
+    for row, own in conditions(rows):
+        for name in HABITS:
+            row |= _rate(own, name, f"{name}_n").columns(name) | {f"{name}_n": int(own[f"{name}_n"].sum())}
+        table.append(row)
+    measures = [column for name in HABITS for column in (*with_interval(name), f"{name}_n")]
+    return pd.DataFrame(table, columns=["condition", "player", *measures])
+
+
+def _hint_rows(results: pd.DataFrame, modes: Sequence[str]) -> Iterator[Json]:
+    for identity, rows in conditions(_grounded(results, modes)):
+        for plain, hinted in HINT_PAIRS:
+            both = rows[rows["level"].isin([plain, hinted])]
+            both = both[both.groupby(["seed", "task_id", "mode"])["level"].transform("nunique") == 2]
+            sample, has_hints = Sample(both.assign(level="")), both["level"].eq(hinted).to_numpy(dtype=bool)
+            first, second = sample.average("tsr", has_hints), sample.average("tsr", ~has_hints)
+            if first and second:
+                test = difference(first, second)
+                sides = {"with_hints": first.value * 100, "without_hints": second.value * 100}
+                pair = {"pair": f"{hinted} - {plain}", "tasks": first.tasks, "p": test.p}
+                yield identity | sides | pair | test.estimate.columns("difference")
+
+
+def hint_effect(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> pd.DataFrame:
+    """Accuracy with hints less accuracy without, on the data that both families were run on."""
+    columns = ["condition", "player", "pair", "without_hints", "with_hints", *with_interval("difference")]
+    return corrected(list(_hint_rows(results, modes)), [*columns, "tasks", "p"])
+
+
+def against_maze(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> pd.DataFrame:
+    """Grounded accuracy beside maze PRR, for each model that has both under the same settings.
+
+    A `series` is one maze suite with one prompt, set of guards, tool format and kind of error help.
+    """
+    models = results[results["player"] == "model"].fillna(dict.fromkeys(_SERIES, ""))
+    grounded = dict(iter(_grounded(models, modes).groupby(["model", *_SERIES])))
+    table = []
+    for (suite, *key), rows in models[~models["level"].isin(LEVELS)].groupby(["suite", "model", *_SERIES]):
+        prr = rate_interval(Sample(rows).average("prr", np.ones(len(rows), dtype=bool)))
+        if (own := grounded.get(tuple(key))) is not None and not np.isnan(prr.value):
+            series = ", ".join(str(part) for part in (suite, *key[1:]) if part)
+            row: Json = {"series": series, "model": key[0], "families": ", ".join(sorted(set(own["level"])))}
+            table.append(row | prr.columns("prr") | _accuracy(own).columns("accuracy"))
+    return pd.DataFrame(table, columns=["series", "model", *with_interval("prr", "accuracy"), "families"])
+
+
+def correlation(points: pd.DataFrame) -> pd.DataFrame:
+    """Pearson's r over the models of each series of `against_maze`, with Fisher's 95% interval.
+
+    `finding` says it in words, or says why there is no r. There is always at least one row.
+    """
+    table = [
+        {"series": series, "models": len(rows)} | _correlated(rows)
+        for series, rows in points.groupby("series")
+    ]
+    table = table or [{"series": "", "models": 0} | _correlated(points)]
+    return pd.DataFrame(table, columns=["series", "models", *with_interval("r"), "finding"])
+
+
+def _correlated(points: pd.DataFrame) -> Json:
+    from scipy import stats
+
+    if len(points) < FEWEST_MODELS:
+        return {
+            "finding": f"{TOO_FEW}: {len(points)} with both scores, and an interval needs {FEWEST_MODELS}"
+        }
+    if points["families"].nunique() > 1:
+        return {"finding": "not comparable: the models were run on different grounded families"}
+    if points[["prr", "accuracy"]].round(9).nunique().min() == 1:
+        return {"finding": "no correlation is defined: one of the scores is the same for every model"}
+    fit = stats.pearsonr(points["prr"], points["accuracy"])
+    r = Estimate(fit.statistic, *fit.confidence_interval())
+    direction = "rises" if r.low > 0 else "falls" if r.high < 0 else None
+    said = f"accuracy {direction} with PRR" if direction else "cannot tell whether accuracy follows PRR"
+    return r.columns("r", scale=1) | {"finding": f"{said}: r = {r.value:.2f} ({r.low:.2f} to {r.high:.2f})"}
