@@ -1,16 +1,27 @@
-"""The server's process. Run as a script, with llama.cpp's parameters as JSON; prints its address when ready."""
+"""The server's process: a script that takes its parent, its log and llama.cpp's parameters as JSON.
+
+It prints its address when it is ready.
+"""
 
 import json
 import os
 import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 
-def exit_when_input_closes() -> None:
-    os.read(0, 1)  # the system closes the pipe however the parent dies
+def leave(log: Path) -> None:
+    with suppress(OSError):
+        log.unlink()  # the parent is gone, and cannot
     os._exit(0)
+
+
+def leave_when_input_closes(log: Path) -> None:
+    os.read(0, 1)  # the system closes the pipe however the parent dies
+    leave(log)
 
 
 def assign(target: Any, values: dict[str, Any]) -> None:
@@ -21,8 +32,8 @@ def assign(target: Any, values: dict[str, Any]) -> None:
             setattr(target, name, value)
 
 
-def main(parent: int, parameters: dict[str, Any]) -> None:
-    threading.Thread(target=exit_when_input_closes, daemon=True).start()
+def main(parent: int, log: Path, parameters: dict[str, Any]) -> None:
+    threading.Thread(target=leave_when_input_closes, args=[log], daemon=True).start()
     report = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever llama.cpp prints goes to the log
 
@@ -35,8 +46,8 @@ def main(parent: int, parameters: dict[str, Any]) -> None:
     # A fork of the parent holds the pipe open, so watch the parent too. Windows has no forks.
     while os.name == "nt" or os.getppid() == parent:
         time.sleep(0.5)
-    os._exit(0)
+    leave(log)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), json.loads(sys.argv[2]))
+    main(int(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3]))

@@ -21,8 +21,14 @@ from toolmaze.records import Json, ModelSettings
 
 # llama.cpp trims the distribution by default. Hosted APIs do not, and a temperature should mean the same.
 SAMPLING = {"temp": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
-TUNING: Json = {"n_parallel": 1, "cache_ram_mib": 2048, "flash_attn_type": 0, "n_ubatch": 128}
-ENVIRONMENT = {"OMP_WAIT_POLICY": "PASSIVE"}
+# benchmarks/local_server.py measures each of these against the alternative.
+TUNING: Json = {
+    "n_parallel": 1,  # a task's modes rewind one conversation; another slot would have to read it again
+    "cache_ram_mib": 2048,  # earlier conversations, for when a critic or another task comes between
+    "flash_attn_type": 0,  # on a CPU it is slower for the short additions that make up an episode
+    "n_ubatch": 128,
+}
+ENVIRONMENT = {"OMP_WAIT_POLICY": "PASSIVE"}  # a spinning thread takes the core from the one it waits for
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def serve(settings: ModelSettings) -> Iterator[LocalServer]:
     else:
         file, revision = converted(model.source, model.quantization)
         origin = {"hub_name": model.source, "revision": revision, "conversion": CONVERSION}
-    threads = {"n_threads": model.threads or len(os.sched_getaffinity(0))}
+    threads = {"n_threads": model.threads}
     parameters = TUNING | {"n_ctx": model.context, "cpuparams": threads, "cpuparams_batch": threads}
     with running(file, parameters, ENVIRONMENT) as address:
         with build_opener(ProxyHandler({})).open(f"{address}/props", timeout=60) as reply:
@@ -83,7 +89,7 @@ def running(file: Path, parameters: Json, environment: Mapping[str, str]) -> Ite
     log = Path(name)
     with os.fdopen(descriptor, "wb") as output:
         child = subprocess.Popen(
-            [sys.executable, "-P", str(script), str(os.getpid()), json.dumps(parameters)],
+            [sys.executable, "-P", str(script), str(os.getpid()), name, json.dumps(parameters)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=output,

@@ -43,7 +43,7 @@ def local_model(settings: ModelSettings) -> LocalModel:
             f"A local model's context cannot be {context!r}. "
             f"Give a whole number of tokens from {CONTEXTS[0]} to {CONTEXTS[-1]}."
         )
-    for module in ("xllamacpp", "gguf", "huggingface_hub"):
+    for module in ("xllamacpp", "gguf", "huggingface_hub", "psutil"):
         if find_spec(module) is None:
             raise UserError(f"Local models need {module}. Install it with: pip install 'toolmaze[local]'")
     return LocalModel(source, quantization.upper(), context, _threads())
@@ -70,11 +70,18 @@ def _source(name: str) -> str | Path:
     return path
 
 
+def _physical_cores() -> int:
+    """Those that this process may use, as under SLURM. A core's second thread only slows llama.cpp."""
+    import psutil
+
+    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+
+
 def _threads() -> int:
-    """0 leaves the choice to llama.cpp, which counts physical cores."""
     given = os.environ.get("TOOLMAZE_THREADS", "").strip()
     if not given:
-        return 0
+        return _physical_cores()
     if not given.isdecimal() or not 1 <= int(given) <= 512:
         raise UserError(
             f"TOOLMAZE_THREADS is {given!r}. Set it to a whole number from 1 to 512, or unset it."

@@ -30,6 +30,16 @@ def read_json(path: Path) -> Json:
     return content
 
 
+def chat_template(folder: Path) -> str:
+    file = folder / "chat_template.jinja"
+    if file.exists():
+        return file.read_text("utf-8")
+    template = read_json(folder / "tokenizer_config.json").get("chat_template")
+    if not isinstance(template, str):
+        raise Unsupported("it has no single chat template, as an instruction-tuned model would")
+    return template
+
+
 class Vocabulary:
     def __init__(self, folder: Path) -> None:
         tokenizer = read_json(folder / "tokenizer.json")
@@ -37,13 +47,7 @@ class Vocabulary:
         self.model = tokenizer["model"]
         self.added = tokenizer["added_tokens"]
         self.pre_tokenizer = _pre_tokenizer(tokenizer)
-        template_file = folder / "chat_template.jinja"
-        template = (
-            template_file.read_text("utf-8") if template_file.exists() else self.config.get("chat_template")
-        )
-        if not isinstance(template, str):
-            raise Unsupported("it has no single chat template, as an instruction-tuned model would")
-        self.template = template
+        self.template = chat_template(folder)
 
     def write(self, writer: GGUFWriter, size: int) -> None:
         ids = self.model["vocab"] | {token["content"]: token["id"] for token in self.added}

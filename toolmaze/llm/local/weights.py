@@ -2,26 +2,28 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock
 
+from toolmaze.cache import cache_folder
 from toolmaze.errors import UserError
 
 CONVERSION = 1  # part of each file's name: raise it when the converter's output changes
-DESCRIPTION_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
+TEMPLATE_FILES = ["tokenizer_config.json", "chat_template.jinja"]
+DESCRIPTION_FILES = ["config.json", "tokenizer.json", *TEMPLATE_FILES]
 WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
 
 
-def cache_folder() -> Path:
-    if chosen := os.environ.get("TOOLMAZE_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "toolmaze"
+def folder_of(name: str) -> Path:
+    return cache_folder() / "models" / name.replace("/", "--")
 
 
 def converted(name: str, quantization: str) -> tuple[Path, str]:
     """The model's GGUF file and hub revision. Once the file exists, the hub is not asked again."""
-    folder = cache_folder() / "models" / name.replace("/", "--")
+    folder = folder_of(name)
     suffix = f".{quantization}.v{CONVERSION}.gguf"
     try:
         if not any(folder.glob(f"*{suffix}")):
@@ -40,19 +42,30 @@ def converted(name: str, quantization: str) -> tuple[Path, str]:
 
 def _fetch_and_convert(name: str, quantization: str, folder: Path, suffix: str) -> None:
     from toolmaze.llm.local.convert import Checkpoint
-    from toolmaze.llm.local.vocabulary import Unsupported
 
-    print(f"Downloading {name} and converting it to {quantization} (first use only)", file=sys.stderr)
     partial = folder / "converting.partial"  # one name, so that a killed conversion's file is reused
     try:
-        snapshot = _download(name, DESCRIPTION_FILES)
-        checkpoint = Checkpoint(snapshot)  # refuses before the large download
-        _download(name, WEIGHT_FILES, revision=snapshot.name)
-        folder.mkdir(exist_ok=True)
-        checkpoint.write_gguf(partial, name, quantization)
+        with explained(name):
+            snapshot = download(name, DESCRIPTION_FILES)
+            checkpoint = Checkpoint(snapshot)  # refuses before the large download
+            print(f"Downloading {name} and converting it to {quantization} (first use only)", file=sys.stderr)
+            download(name, WEIGHT_FILES, revision=snapshot.name)
+            folder.mkdir(exist_ok=True)
+            checkpoint.write_gguf(partial, name, quantization)
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(folder / f"{snapshot.name}{suffix}")
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turns whatever is wrong with a model's downloaded files into one line."""
+    from toolmaze.llm.local.vocabulary import Unsupported
+
+    try:
+        yield
     except Unsupported as error:
         raise UserError(
             f"Cannot convert {name}: {error}. Get a GGUF of it and use local/<file>.gguf."
@@ -60,18 +73,19 @@ def _fetch_and_convert(name: str, quantization: str, folder: Path, suffix: str) 
     except (KeyError, ValueError) as error:
         raise UserError(
             f"Cannot convert {name}: its files are damaged or incomplete ({type(error).__name__}: "
-            f"{_first_line(error)}). Remove it from the Hugging Face cache and retry, or use local/<file>.gguf."
+            f"{_first_line(error)}). Remove it from the Hugging Face cache and retry, "
+            "or use local/<file>.gguf."
         ) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
-def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
+def download(name: str, patterns: list[str], revision: str | None = None) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import GatedRepoError, HFValidationError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+        with nullcontext() if patterns == WEIGHT_FILES else disable_progress_bars():
+            return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
     except Exception as error:  # the hub lets through the errors of whichever HTTP library it uses
         causes = (error, error.__cause__)
         statuses = {getattr(getattr(cause, "response", None), "status_code", None) for cause in causes}
