@@ -34,8 +34,10 @@ def test_traces_keep_their_task_and_trial_and_are_scored():
         "[" + ",\n".join(LINES) + "]",
         "\n".join(json.dumps(record, indent=1) for record in RECORDS),
         "\n".join(f"  {line}" for line in LINES),
+        "// exported\n```json\n" + json.dumps(RECORDS, indent=2) + "\n```\n",
+        "\n".join(LINES).replace("task_id", "taskId").replace('"trial"', '"Trial"'),
     ],
-    ids=["lines", "list", "indented", "trailing comma", "tight list", "indented objects", "indented lines"],
+    ids=["lines", "list", "indented", "trailing comma", "tight list", "objects", "margin", "fenced", "keys"],
 )
 def test_every_layout_reads_alike(tmp_path, text, encoding):
     path = tmp_path / "traces.txt"

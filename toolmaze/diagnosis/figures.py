@@ -2,6 +2,7 @@
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import setp
 from matplotlib.figure import Figure
 
 from toolmaze.analysis.figures.style import (
@@ -42,7 +43,7 @@ def label_counts(diagnosis: Diagnosis, by: str = "condition") -> Figure:
     table = counts.pivot(index=by, columns=["source", "label"], values="percent").reindex(sizes.index)
     columns = [(s, label) for s in ("rule", "model") for label in PRECEDENCE if (s, label) in table.columns]
     names = [
-        wrapped(f"{group}{' (scripted)' * bool(scripted[group])}, n={size:,}")
+        wrapped(f"{group}{' (scripted)' * bool(scripted.get(group))}, n={size:,}")
         for group, size in sizes.items()
     ]
     lines = max(name.count("\n") + 1 for name in names)
@@ -63,9 +64,7 @@ def label_counts(diagnosis: Diagnosis, by: str = "condition") -> Figure:
         xticklabels=[_in_words(label) + "\n(model-labelled)" * (s == "model") for s, label in columns],
         yticklabels=names,
     )
-    axes.set_xticks(
-        axes.get_xticks(), axes.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor"
-    )
+    setp(axes.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor")
     axes.tick_params(axis="y", labelrotation=0)
     axes.set_title("Episodes with the label (%)")
     return figure

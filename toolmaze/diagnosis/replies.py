@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, islice
 
 from toolmaze.diagnosis.calls import actions, error_text, failed, is_transient, own_calls
 from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens
@@ -165,7 +165,7 @@ def invented_statements(episode: Episode, knowledge: Knowledge) -> Iterator[tupl
             token for token in dict.fromkeys(stated) if token not in sent and not knowledge.has(token, step)
         ]
         figures = [token for token in unseen if is_number(token) and 3 <= len(token.strip("0.")) <= 15]
-        numbers = knowledge.numbers(step) if figures else []
+        numbers = list(islice(knowledge.numbers(step), MAX_OPERANDS + 1)) if figures else []
         invented = [
             *filter(is_identifier, unseen),
             *(f for f in figures[:20] if not _follows_from(f, numbers)),

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolmaze.errors import UserError
+from toolmaze.lenient import word
 from toolmaze.records import Episode, Json, Outcome, Scenario, ToolSpec, Trial, Usage, content_id
 from toolmaze.textfiles import read_text
 from toolmaze.traces.messages import Conversation, is_message
@@ -18,7 +20,8 @@ VERSION = 1
 MAX_MEGABYTES = 200
 MAX_MESSAGES = 10_000
 MAX_ACTIONS = 1_000
-MAX_TRIAL = 10**9
+MAX_NUMBER = 10**9
+_FIRST_LOOK = 1_000
 
 
 class Traces(NamedTuple):
@@ -53,7 +56,7 @@ def _number(value: Any, name: str) -> float | None:
         number = None if value is None else float(value)
     except (TypeError, ValueError, OverflowError):
         number = float("nan")
-    if number is not None and not abs(number) <= MAX_TRIAL:
+    if number is not None and not abs(number) <= MAX_NUMBER:
         raise Malformed(f"its {name} {str(value)[:40]!r} is not a usable number")
     return number
 
@@ -94,6 +97,7 @@ def _trace(number: int, record: Any) -> _Trace:
     if isinstance(record, Malformed):
         raise record
     record = {"messages": record} if isinstance(record, list) else record
+    record = {word(key): value for key, value in record.items()} if isinstance(record, dict) else {}
     messages, crash = _first(record, "traj", "messages"), _first(_first(record, "info"), "error")
     # τ-bench records an episode that crashed with no messages and a reward of 0.
     if messages is None or (messages == [] and crash is None):
@@ -192,7 +196,10 @@ def _episode(trace: _Trace, agent: str, task_id: str, repeat: int, read_only: di
 
 def _records(text: str) -> list[Entry]:
     """A file that is one list of messages, or has a message a line, is one record."""
-    found = list(entries(text))
+    rest = entries(text)
+    found = list(islice(rest, _FIRST_LOOK))
+    if any(isinstance(entry.value, dict | list) for entry in found):  # or it is some other kind of file
+        found += rest
     values = [entry.value for entry in found]
     if 2 * sum(map(is_message, values)) <= sum(not isinstance(value, Malformed) for value in values):
         return found

@@ -27,6 +27,7 @@ _DECODER = json.JSONDecoder(parse_constant=str, parse_float=_finite_or_text, str
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # A string ends with its line at the latest, so a lost quote does not swallow the records after it.
 _STRUCTURE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[{]+|[\]}]|,')
+_PREAMBLE = re.compile(r"(?:\s*+(?:```|//|#).*+)++")
 _CONTENT = re.compile(r"[^\s,\ufeff]")
 
 
@@ -111,8 +112,16 @@ def _has_a_record_a_line(lines: list[str]) -> bool:
     return any(not isinstance(_entry(0, line).value, Malformed) for line in whole)
 
 
+def _unwrapped(text: str) -> str:
+    """Without the comments or the code fence around it, and with its line numbers kept."""
+    if head := _PREAMBLE.match(text):
+        text = "\n" * head[0].count("\n") + text[head.end() :]
+    return text.rstrip().removesuffix("```")
+
+
 def entries(text: str) -> Iterator[Entry]:
     """The items of a JSON list, the lines of JSON Lines, or objects one after another."""
+    text = _unwrapped(text)
     numbered = enumerate((line.rstrip().lstrip("\ufeff") for line in text.split("\n")), 1)
     lines = {number: line for number, line in numbered if line}
     if _has_a_record_a_line(list(lines.values())):
