@@ -1,4 +1,4 @@
-"""How generating and scoring grow with a suite's size, and what an oracle's episode costs beside a model call."""
+"""How generating and scoring grow with a suite's size, and an oracle's episode against a model call."""
 
 import time
 from collections.abc import Iterable

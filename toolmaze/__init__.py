@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from toolmaze.analysis import Run, load
     from toolmaze.checks import check
+    from toolmaze.diagnosis import diagnose, examine
     from toolmaze.errors import Unfinished, UserError
     from toolmaze.records import Episode, Scenario
     from toolmaze.scoring import score
@@ -22,7 +23,9 @@ __all__ = [
     "Unfinished",
     "UserError",
     "check",
+    "diagnose",
     "dry_run",
+    "examine",
     "export",
     "generate",
     "load",
@@ -36,6 +39,7 @@ __all__ = [
 _HOMES = {
     "analysis": ("Run", "load"),
     "checks": ("check",),
+    "diagnosis": ("diagnose", "examine"),
     "errors": ("Unfinished", "UserError"),
     "records": ("Episode", "Scenario"),
     "scoring": ("score",),

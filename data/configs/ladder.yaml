@@ -6,9 +6,10 @@ selection:
   suite: short
   tasks_per_level: 5
 models:
-  - {name: local/HuggingFaceTB/SmolLM2-135M-Instruct, tool_format: json, temperature: 0, max_tokens: 400}
-  - {name: local/ibm-granite/granite-4.0-350m, tool_format: json, temperature: 0, max_tokens: 400}
-  - {name: local/HuggingFaceTB/SmolLM2-360M-Instruct, tool_format: json, temperature: 0, max_tokens: 400}
-  - {name: local/HuggingFaceTB/SmolLM2-1.7B-Instruct, tool_format: json, temperature: 0, max_tokens: 400}
-  - {name: local/ibm-granite/granite-4.0-350m, tool_format: native, temperature: 0, max_tokens: 400}
+  - {name: local/HuggingFaceTB/SmolLM2-135M-Instruct, tool_format: json, temperature: 0, max_tokens: 200}
+  - {name: local/ibm-granite/granite-4.0-350m, tool_format: json, temperature: 0, max_tokens: 200}
+  - {name: local/HuggingFaceTB/SmolLM2-360M-Instruct, tool_format: json, temperature: 0, max_tokens: 200}
+  - {name: local/HuggingFaceTB/SmolLM2-1.7B-Instruct, tool_format: json, temperature: 0, max_tokens: 200}
+  - {name: local/ibm-granite/granite-4.0-350m, tool_format: native, temperature: 0, max_tokens: 200}
+max_steps: 12  # enough for `careful` on any short task, and it cuts a small model's loops short
 agents: [oracle, careful, replan, retry, naive, twice, quitter, idle]

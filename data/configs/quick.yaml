@@ -7,5 +7,6 @@ selection:
 models:
   - name: local/ibm-granite/granite-4.0-350m
     temperature: 0
-    max_tokens: 400
+    max_tokens: 200
+max_steps: 12  # enough for `careful` on any short task, and it cuts a small model's loops short
 agents: [oracle, careful, replan, retry, naive, twice, quitter, idle]

@@ -68,7 +68,7 @@ class Generator:
         changed = knobs.model_dump(exclude_defaults=True, exclude={"corpus", "replace_corpus"})
         if knobs.corpus:
             changed["corpus"] = content_id(self._catalogue.corpus.model_dump(mode="json"))[:8]
-        # Turned knobs show in the suite's name, so that such results are never taken for the standard suite's.
+        # Turned knobs show in the suite's name, so that such results are never taken for the plain suite's.
         self._label = "+".join([suite, *(f"{name}={value}" for name, value in changed.items())])
         other_graphs = {
             name: changed[name] for name in ("route_length", "groups", "corpus") if name in changed
@@ -78,7 +78,7 @@ class Generator:
         )
 
     def tasks(self, level: str) -> Iterator[list[Scenario]]:
-        """Endless. A task depends only on the earlier ones of its level, so a larger suite extends a smaller."""
+        """Endless. A task depends only on earlier ones of its level, so a larger suite extends a smaller."""
         uses: Counter[str] = Counter()
         kinds: Counter[str] = Counter()
         for index in itertools.count():
@@ -116,7 +116,7 @@ class Generator:
         size = _SIZES[self._suite][level]
         odd_ones = 0
         for _ in range(PLANS_PER_TASK):
-            # The plan stands through many tries, or the easiest lengths and positions would crowd out the rest.
+            # A plan stands through many tries, or the easiest lengths and places would crowd out the rest.
             groups = self._knobs.groups or (rng.choice((2, 3)) if self._suite == "paper" else 2)
             extra_calls = 2 * (groups - 2) if self._knobs.groups and level == "C4" else 0
             drawn_calls = rng.choices(list(size.shortest), list(size.shortest.values()))[0] + extra_calls

@@ -1,6 +1,7 @@
 """Finds the mistakes in a corpus that its schema cannot."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Collection
 
@@ -165,7 +166,7 @@ def check_alternative(alternative: Alternative, corpus: Definitions) -> None:
         _require(last.gives == result, "routes", f"{route[-1]} must give {result}, as the first route does.")
         same_inputs = set(outside_inputs(route, corpus)) == set(inputs)
         _require(same_inputs, "routes", f"the route of {route[0]} must take exactly {', '.join(inputs)}.")
-        for before, name in zip(route, route[1:], strict=False):
+        for before, name in itertools.pairwise(route):
             taken = corpus.tools[before].gives in route_inputs(route, corpus)[name].values()
             _require(taken, "routes", f"{name} does not take what {before} gives. Mend the order.")
     _check_ask(alternative.ask, inputs)
