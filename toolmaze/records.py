@@ -195,6 +195,14 @@ class Usage(Record):
     repairs: dict[str, int] = {}  # odd replies that were mended, by kind
 
 
+class Objection(Record):
+    """A reply that the critic sent back. It is not among the episode's messages, and its calls never ran."""
+
+    step: int
+    draft: Json
+    text: str
+
+
 class Episode(Record):
     trial: Trial
     messages: tuple[Json, ...]  # in OpenAI form
@@ -204,6 +212,7 @@ class Episode(Record):
     answer: str | None = None  # the final text, or the reason for giving up
     detail: str | None = None  # why an episode ended in any other way
     usage: Usage = Usage()
+    objections: tuple[Objection, ...] = ()
 
     @property
     def scenario(self) -> Scenario:

@@ -9,6 +9,7 @@ from toolmaze.agents.prompts import system_prompt
 from toolmaze.agents.reference import REFERENCE_AGENTS, reference_agent
 from toolmaze.errors import UserError
 from toolmaze.guards import check_guards, tool_guards
+from toolmaze.guards.critic import Critic
 from toolmaze.llm import Complete, Endpoint, check_model
 from toolmaze.records import MODEL_AGENT, Episode, Trial
 from toolmaze.toolbox import Attempt, EpisodeOver
@@ -68,11 +69,16 @@ async def _play_model(trial: Trial, complete: Complete | None) -> Episode:
     if trial.model is None:
         raise UserError("The trial names no model. Give it one, or an agent.")
     if complete is None:
-        async with Endpoint(trial.model) as endpoint:
-            return await _play_model(trial, endpoint)
+        async with Endpoint(trial.model) as own, Endpoint(trial.critic or trial.model) as critics:
+            return await _play_model(
+                trial, lambda asked: (own if asked.model == trial.model else critics)(asked)
+            )
     attempt, meter = _attempt(trial), Meter(complete)
+    critic = Critic(meter.for_agent, meter.for_guard, trial.critic or trial.model)
     try:
-        return await run_model(attempt, trial.model, meter.for_agent, meter)
+        ask = critic if "critic" in trial.guards else meter.for_agent
+        episode = await run_model(attempt, trial.model, ask, meter)
+        return episode.model_copy(update={"objections": tuple(critic.objections)})
     except BaseException:
         attempt.finish("provider_error")  # releases what the world holds
         raise

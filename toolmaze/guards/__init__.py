@@ -2,5 +2,6 @@
 
 from toolmaze.guards.assemble import GUARDS, check_guards, tool_guards
 from toolmaze.guards.contracts import Contracts
+from toolmaze.guards.wrap import guard_tools, with_critic
 
-__all__ = ["GUARDS", "Contracts", "check_guards", "tool_guards"]
+__all__ = ["GUARDS", "Contracts", "check_guards", "guard_tools", "tool_guards", "with_critic"]

@@ -73,7 +73,7 @@ class Catalog:
         for earlier, tool in zip((None, *route.tools), route.tools, strict=False):
             arguments = self._bound(tool, subject)
             if earlier:
-                arguments[str(self._fed(earlier, tool))] = result.get(str(self.main_output(earlier)))
+                arguments[str(self.fed(earlier, tool))] = result.get(str(self.main_output(earlier)))
             result = yield Call(tool, arguments)
             if is_error(result) or WARNING in result:
                 return None
@@ -87,7 +87,7 @@ class Catalog:
             yield chain
             for tool in self.specs if len(chain) < LONGEST_ROUTE else ():
                 usable = self.is_read(tool) and tool not in chain and tool not in avoid
-                fed = self._fed(chain[-1], tool) if usable else None
+                fed = self.fed(chain[-1], tool) if usable else None
                 if fed and self._required(tool) <= {fed, *self._bound(tool, subject)}:
                     chains.append((*chain, tool))
 
@@ -112,7 +112,7 @@ class Catalog:
                 bound[name] = subject.arguments[name if name in subject.arguments else alike[0]]
         return bound
 
-    def _fed(self, maker: str, taker: str) -> str | None:
+    def fed(self, maker: str, taker: str) -> str | None:
         """The one parameter of `taker` whose name and description say that it takes `maker`'s main output."""
         field = self.main_output(maker)
         if field is None:

@@ -1,15 +1,15 @@
 """`ground`: holds back a call whose names come from nowhere, or that swaps in a look-alike entity."""
 
-import json
 import re
 from collections.abc import Generator, Iterator
 from difflib import SequenceMatcher
+from typing import Any
 
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.retry import error_of
 from toolmaze.guards.schema import Schema, names_in_sql, read_schema
 from toolmaze.guards.sense import day_of
-from toolmaze.guards.steps import Call, Objections, Steps, held, noted
+from toolmaze.guards.steps import WARNING, Call, Objections, Steps, held, noted
 from toolmaze.guards.values import canonical, leaves, mentions, quoted, words
 from toolmaze.records import Json, is_error
 
@@ -21,14 +21,19 @@ _AUTHORED = words(
 )
 _PATH = words("path file folder directory database")
 _IDENTIFIER = re.compile(r"\b[A-Z]{2,5}-[A-Z]*\d{3}[\w-]*|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
-_PROPER_NAME = re.compile(r"\b[A-Z][a-z]{3,}(?: [A-Z][a-z]+)+")
+_PROPER_NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+")
 
 
 class Ground:
     def __init__(self, catalog: Catalog, request: str) -> None:
         self._catalog, self._request = catalog, request
-        specs = [[spec.description, spec.parameters] for spec in catalog.specs.values()]
-        self._told = f"{request}\n{json.dumps(specs, ensure_ascii=False)}"
+        self._told = "\n".join([request, *_offered_values(catalog)])
+        self._field_names = {
+            name
+            for tool, spec in catalog.specs.items()
+            for name in (*spec.outputs, *catalog.parameters(tool))
+        }
+        self._latest: dict[str, Any] = {}  # the main output of each read, the last one last
         self._shown = ""  # every value that a tool has given
         self._asked = set(_PROPER_NAME.findall(request))
         self._missing: set[str] = set()  # values of the request for which a tool found nothing
@@ -49,6 +54,9 @@ class Ground:
             return result
         if not self._catalog.is_read(call.tool):
             self._schemas.clear()
+        elif (main := self._catalog.main_output(call.tool)) and main in result and WARNING not in result:
+            self._latest.pop(call.tool, None)
+            self._latest[call.tool] = result[main]
         return self._learn(result)
 
     def _learn_from_error(self, call: Call, result: Json) -> None:
@@ -89,9 +97,25 @@ class Ground:
 
     def _invention(self, call: Call) -> str | None:
         for parameter, name in self._names(call):
-            if not mentions(self._told, name) and not mentions(self._shown, name):
-                return f"{parameter} {quoted(name)} is not in the request or in any result. Look it up first."
+            is_placeholder = name in self._field_names and not mentions(self._request, name)
+            if is_placeholder or not (mentions(self._told, name) or self._has(name)):
+                return f"{parameter} {quoted(name)} is made up. {self._source_of(call.tool, parameter, name)}"
         return None
+
+    def _source_of(self, tool: str, parameter: str, name: str) -> str:
+        """Where the right value is, as exactly as the specs tell."""
+        makers = [
+            maker
+            for maker in (*reversed(self._latest), *self._catalog.specs)
+            if maker != tool
+            and self._catalog.is_read(maker)
+            and (self._catalog.fed(maker, tool) == parameter or self._catalog.main_output(maker) == name)
+        ]
+        if not makers:
+            return "Take it from the request or from a result."
+        if makers[0] in self._latest:
+            return f"Call {tool} again with {parameter} = {quoted(self._latest[makers[0]])}."
+        return f"Call {makers[0]} first to get it."
 
     def _names(self, call: Call) -> Iterator[tuple[str, str]]:
         """The names and ids in the arguments. Numbers and dates may be worked out, so they are not checked."""
@@ -103,7 +127,9 @@ class Ground:
             if words(parameter) & _PATH:
                 parts = re.split(r"[/\\]", value) if self._catalog.is_read(call.tool) else []
                 yield from ((parameter, part) for part in parts if part.strip("."))
-            elif (about & _AUTHORED and "id" not in about) or parameter == "code" or len(value) > LONGEST_NAME:
+            elif (
+                (about & _AUTHORED and "id" not in about) or parameter == "code" or len(value) > LONGEST_NAME
+            ):
                 yield from ((parameter, name) for name in _IDENTIFIER.findall(value))
             elif value.strip():
                 yield parameter, value
@@ -132,6 +158,15 @@ class Ground:
 
     def _has(self, name: str) -> bool:
         return mentions(self._shown, name)
+
+
+def _offered_values(catalog: Catalog) -> Iterator[str]:
+    """What the schemas give as a parameter's values, in fields of their own or listed in its description."""
+    for tool in catalog.specs:
+        for key, value in leaves(list(catalog.parameters(tool).values())):
+            is_list = key == "description" and re.search(r"[,:'\"]| or ", str(value))
+            if is_list or key in ("enum", "const", "default", "examples"):
+                yield str(value)
 
 
 def _similar(value: str, asked: str) -> bool:

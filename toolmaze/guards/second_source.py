@@ -31,7 +31,7 @@ class SecondSource:
         self._catalog, self._request = catalog, request
         self._facts: list[_Fact] = []
         self._doubts: dict[tuple[str, str, str], str | None] = {}  # of the facts that were checked
-        self._unsound: set[str] = set()  # tools that failed, and so can confirm nothing
+        self._asked: set[str] = set()  # the agent's own reads
         self._objections = Objections()
 
     def __call__(self, call: Call) -> Steps:
@@ -43,8 +43,7 @@ class SecondSource:
                     return held(doubt)
             return (yield call)
         result = yield call
-        if is_error(result) or WARNING in result:
-            self._unsound.add(call.tool)
+        self._asked.add(call.key)
         if not is_error(result):
             self._facts += (
                 _Fact(call, field, value, sources)
@@ -74,11 +73,14 @@ class SecondSource:
         said = f"{fact.call.tool} gave {fact.field} = {quoted(fact.value)}"
         origin, own = fact, {fact.call.tool}
         while True:  # another route may part from this one at any earlier read
-            for route in self._catalog.routes_to(fact.field, origin.call, own | self._unsound)[:1]:
+            for route in self._catalog.routes_to(fact.field, origin.call, own)[:1]:
+                if self._catalog.first_call(route, origin.call).key in self._asked:
+                    return None  # the agent has tried both, and has chosen
                 if other := (yield from self._catalog.follow(route, origin.call)):
                     if _agree(other[fact.field], fact.value):
                         return None
-                    return f"{said}, but {route} gives {quoted(other[fact.field])}. Use the one that makes sense."
+                    theirs = quoted(other[fact.field])
+                    return f"{said}, but {route} gives {theirs}. Use the one that makes sense."
             if len(origin.sources) != 1:
                 break
             origin = origin.sources[0]

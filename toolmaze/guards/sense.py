@@ -21,7 +21,7 @@ _DEBUG = re.compile(
     r"\bat 0x[0-9a-f]{4}|=0x[0-9a-f]{4}|\w\.[A-Z]\w+@[0-9a-f]{6}|\[object \w+\]|Traceback \(most recent"
     r"|^\W?(DEBUG|TRACE)\b|\b[A-Z]\w+(Exception|Error):|^(undefined|NaN|<nil>)$|^\{\{.*\}\}$"
 )
-# Prose and program output may be empty, and may quote anything.
+# Prose and program output may be empty, and prose may quote anything.
 _FREE_TEXT = words("body comment content description log message note output query sql stderr stdout text")
 _NEVER_NEGATIVE = words(
     "age capacity cost count day distance duration fare fee gram hour kg km length mile minute night percent "
@@ -98,7 +98,7 @@ def _flaw(name: frozenset[str], value: Any) -> str | None:
     if isinstance(value, str):
         if _DATE.match(value) and not day_of(value):
             return "is not a real date"
-        if not name & _FREE_TEXT and _DEBUG.search(value):
+        if not name & _FREE_TEXT - {"output"} and _DEBUG.search(value):
             return "is debug output"
     elif is_number(value) and not name & _SIGNED:
         if value < 0 and name & _NEVER_NEGATIVE:

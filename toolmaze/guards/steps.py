@@ -31,29 +31,23 @@ Guard = Callable[[Call], Steps]
 
 
 def drive(steps: Generator[Step, Answer, Answer], perform: Callable[[Step], Answer]) -> Answer:
-    resume: Callable[[], Step] = steps.__next__
-    while True:
-        try:
-            step = resume()
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
-        resume = _sending(steps, perform(step))
+    try:
+        step = next(steps)
+        while True:
+            step = steps.send(perform(step))
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
 
 
 async def drive_async(
     steps: Generator[Step, Answer, Answer], perform: Callable[[Step], Awaitable[Answer]]
 ) -> Answer:
-    resume: Callable[[], Step] = steps.__next__
-    while True:
-        try:
-            step = resume()
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
-        resume = _sending(steps, await perform(step))
-
-
-def _sending(steps: Generator[Step, Answer, Answer], answer: Answer) -> Callable[[], Step]:
-    return lambda: steps.send(answer)
+    try:
+        step = next(steps)
+        while True:
+            step = steps.send(await perform(step))
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
 
 
 def chained(guards: Sequence[Guard], call: Call) -> Steps:
