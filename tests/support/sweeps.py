@@ -1,7 +1,16 @@
-"""What tests and benchmarks compare sweeps by."""
+"""Starts sweeps that can be killed, and compares what they leave."""
 
 import json
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+import time
+from contextlib import contextmanager
 
+from toolmaze.cli import main
+from toolmaze.llm.library import ENVIRONMENT
 from toolmaze.scoring import score
 from toolmaze.store import RunFolder
 
@@ -26,3 +35,35 @@ def distinct_conversations(folder):
                 shown.add(so_far)
             so_far = hash((so_far, json.dumps(message, sort_keys=True)))
     return len(shown)
+
+
+def _command(arguments, log, largest_file):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a test runner in the background ignores it
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    if largest_file:  # the kernel cuts a write short and then refuses it, as it does on a full disk
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    sys.exit(main(arguments))
+
+
+@contextmanager
+def command(*arguments, log=os.devnull, largest_file=None):
+    """`toolmaze` in a process of its own, killed at the block's end. All are forks of one import of litellm."""
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["litellm", "openai.resources", "toolmaze.sweep"])
+    process = context.Process(target=_command, args=([*map(str, arguments)], log, largest_file))
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def wait_until(condition, seconds=300):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "waited in vain"
+        time.sleep(0.02)

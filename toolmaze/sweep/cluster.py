@@ -6,15 +6,16 @@ shared disk, replies are shared across machines, and a lost worker costs only th
 
 import asyncio
 import concurrent.futures
+import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
-from toolmaze.agents.custom import Agent
+from toolmaze.agents.custom import Agent, load_agent
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.llm import ProviderError, Reply, Request, StopRun
 from toolmaze.records import Episode, ModelSettings, Trial
@@ -24,6 +25,7 @@ from toolmaze.sweep.progress import say
 from toolmaze.toolbox.attempt import Attempt
 
 try:
+    import cloudpickle
     import distributed
 except ImportError:
     raise UserError("A cluster needs Dask. Install it with: pip install 'toolmaze[dask]'") from None
@@ -45,9 +47,37 @@ def _resident(pace: Pace) -> tuple[Machine, asyncio.AbstractEventLoop]:
 def _on_worker(pace: Pace, method: str, *arguments: Any) -> Any:
     with _setting_up:
         machine, loop = _resident(pace)
-    if method != "play":
+    if method == "play":
+        trial, agent = arguments
+        arguments = (trial, agent and _unpacked(agent))
+    else:
         distributed.secede()  # waiting for a model takes up none of the worker's threads
     return asyncio.run_coroutine_threadsafe(getattr(machine, method)(*arguments), loop).result()
+
+
+def _packed(agent: Agent) -> bytes:
+    """A user's agent travels as bytes, because a task that Dask cannot unpickle kills the worker."""
+    module = sys.modules.get(getattr(agent, "__module__", ""))
+    path = getattr(module, "__file__", None)
+    if module and path and not module.__package__ and not path.startswith((sys.prefix, sys.base_prefix)):
+        cloudpickle.register_pickle_by_value(module)  # a lone file is not on the workers' disks
+    try:
+        return bytes(cloudpickle.dumps(agent))
+    except Exception as error:
+        raise UserError(
+            f"The agent cannot be sent to Dask workers ({error}). Make its clients and locks inside the "
+            "function, or install it as a package on each worker."
+        ) from None
+
+
+@lru_cache(maxsize=8)
+def _unpacked(agent: bytes) -> Any:
+    try:
+        return cloudpickle.loads(agent)
+    except Exception as error:
+        raise UserError(
+            f"A Dask worker cannot load the agent ({error}). Install what it needs there."
+        ) from None
 
 
 def _has_toolmaze() -> Any:
@@ -68,6 +98,7 @@ class Cluster(Machine):
         super().__init__(pace)
         self._client = client
         self._workers: list[str] = []
+        self._agents: dict[str, bytes] = {}
         self._roll_called = 0.0
         self._roll_call = asyncio.Lock()
         self._calls: Counter[str] = Counter()  # in flight, by worker
@@ -143,8 +174,10 @@ class Cluster(Machine):
 
     async def play(self, trial: Trial, agent: Agent | None) -> Episode:
         await self.workers()
+        if trial.agent not in self._agents and (agent or ":" in trial.agent):
+            self._agents[trial.agent] = _packed(agent or load_agent(trial.agent))
         try:
-            episode: Episode = await self._submit(None, "play", trial, agent)
+            episode: Episode = await self._submit(None, "play", trial, self._agents.get(trial.agent))
         except ProviderError as error:
             return Attempt(trial).finish("provider_error", detail=str(error))
         return episode

@@ -11,10 +11,10 @@ import pandas as pd
 
 from toolmaze.agents import play
 from toolmaze.agents.prompts import system_prompt
+from toolmaze.background import on_thread
 from toolmaze.llm import count_tokens
 from toolmaze.records import Episode, Json, ModelSettings, Trial, content_id
 from toolmaze.store import RunFolder, is_run_folder
-from toolmaze.sweep.execute import on_thread
 from toolmaze.sweep.grid import Sweep
 from toolmaze.sweep.purse import price_per_token
 from toolmaze.toolbox.attempt import GIVE_UP_SPEC

@@ -1,13 +1,9 @@
 """Runs a checked sweep into its folder, on a thread of its own, and says how it ended."""
 
-import asyncio
-import threading
-from collections.abc import Coroutine
-from concurrent.futures import Future, wait
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from toolmaze.background import on_thread
 from toolmaze.errors import Unfinished
 from toolmaze.store import Writer
 from toolmaze.sweep.grid import Player, Sweep
@@ -16,34 +12,6 @@ from toolmaze.sweep.progress import Tally, say, summary
 from toolmaze.sweep.schedule import Schedule
 
 RESUME = "Run the same command again to resume."
-SECONDS_TO_WIND_DOWN = 10
-
-T = TypeVar("T")
-
-
-def on_thread(work: Coroutine[Any, Any, T]) -> T:
-    """Like `asyncio.run`, which fails in a notebook because the kernel's own loop is running."""
-    running: Future[asyncio.Task[Any]] = Future()
-    ended: Future[T] = Future()
-
-    async def main() -> None:
-        running.set_result(asyncio.current_task())  # type: ignore[arg-type]
-        try:
-            ended.set_result(await work)
-        except BaseException as error:
-            ended.set_exception(error)
-
-    threading.Thread(target=asyncio.run, args=[main()], name="toolmaze-sweep", daemon=True).start()
-    try:
-        while not ended.done():
-            wait([ended], timeout=0.2)  # a signal that another thread received wakes no endless wait
-    except BaseException:
-        task = running.result()
-        with suppress(RuntimeError):  # the loop has just closed
-            task.get_loop().call_soon_threadsafe(task.cancel)
-        wait([ended], timeout=SECONDS_TO_WIND_DOWN)
-        raise
-    return ended.result()
 
 
 def _pending(sweep: Sweep, writer: Writer, tally: Tally) -> list[Player]:

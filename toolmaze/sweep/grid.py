@@ -46,7 +46,7 @@ class Scenarios:
             raise
 
     def _spool(self, source: Selection | Iterable[Scenario]) -> list[TaskSet]:
-        seen: set[str] = set()
+        seen: dict[int, int] = {}  # hashes of a name and of its id: a long sweep should not cost memory
         counts: Counter[tuple[str, int, int]] = Counter()
         hashes: dict[tuple[str, int, int], Any] = {}
         for scenario in source.scenarios() if isinstance(source, Selection) else source:
@@ -54,8 +54,14 @@ class Scenarios:
                 raise UserError(
                     f"Cannot run a {type(scenario).__name__}. Give scenarios from toolmaze.generate."
                 )
-            if scenario.id not in seen:
-                seen.add(scenario.id)
+            name = hash((scenario.suite, scenario.seed, scenario.task_id, scenario.mode))
+            if seen.get(name, hash(scenario.id)) != hash(scenario.id):
+                raise UserError(
+                    f"Two different scenarios are both {scenario.task_id} ({scenario.mode}). "
+                    "Run each into a folder of its own."
+                )
+            if name not in seen:
+                seen[name] = hash(scenario.id)
                 self._file.write(
                     f"{scenario.id} {scenario.model_dump_json(exclude_defaults=True)}\n".encode()
                 )

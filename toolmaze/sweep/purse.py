@@ -100,7 +100,7 @@ class Purse:
         """Records the payment for a reply that came from an endpoint."""
         reply = self._priced(request.model, reply)
         spent = Spent.on_call(reply.prompt_tokens, reply.completion_tokens, reply.cost_usd)
-        if reply.finish == "context_overflow" and spent.uncounted_calls:
+        if reply.finish in ("context_overflow", "unparsed_call") and not reply.text and spent.uncounted_calls:
             spent = Spent(calls=1)  # a refused request is not charged for
         if spent.uncounted_calls and self._config.max_total_tokens is not None:
             text = json.dumps([request.messages, request.tools]), json.dumps(reply.message)

@@ -1,0 +1,167 @@
+"""CPU for each model call: ToolMaze, a bare loop over litellm, and Inspect AI, on the same 8-turn episodes.
+
+ToolMaze runs its real tools, stores every reply and episode, and scores them. The other two get each tool's
+result from a table. Each has a process of its own, and is warmed up first, so that imports do not count.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks._bench import in_fresh_process, judged, recovering_server, scratch
+from tests.support.playing import played
+from toolmaze.agents.prompts import system_prompt
+from toolmaze.llm.library import ENVIRONMENT
+from toolmaze.records import Scenario, ToolSpec
+from toolmaze.suites import generate
+from toolmaze.toolbox.attempt import GIVE_UP_SPEC
+
+EPISODES, WARM_UP, TURNS, CONCURRENCY = 128, 8, 8, 32
+MODEL = "openai/loopback"
+
+
+class Script(NamedTuple):
+    scenario: Scenario
+    tools: list[ToolSpec]
+    results: dict[str, str]  # by tool
+
+
+def with_toolmaze(scripts: list[Script], api_base: str, folder: Path) -> int:
+    from toolmaze import sweep
+
+    scenarios = [script.scenario for script in scripts]
+    run = sweep.run(
+        scenarios, model=MODEL, api_base=api_base, out=folder, concurrency=CONCURRENCY, preflight=False
+    )
+    return int(run.results()["success"].sum())
+
+
+def with_bare_litellm(scripts: list[Script], api_base: str, _: Path) -> int:
+    import litellm
+
+    async def episode(script: Script, gate: asyncio.Semaphore) -> bool:
+        tools = [tool.openai() for tool in script.tools]
+        messages: list[Any] = [
+            {"role": "system", "content": system_prompt("standard")},
+            {"role": "user", "content": script.scenario.request},
+        ]
+        async with gate:
+            while True:
+                reply = await litellm.acompletion(
+                    model=MODEL, api_base=api_base, messages=messages, tools=tools
+                )
+                message = reply.choices[0].message
+                if not message.tool_calls:
+                    return bool(message.content == "Done.")
+                messages.append(message.model_dump(exclude_none=True))
+                for call in message.tool_calls:
+                    result = script.results[call.function.name]
+                    messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+    async def episodes() -> int:
+        gate = asyncio.Semaphore(CONCURRENCY)
+        return sum(await asyncio.gather(*(episode(script, gate) for script in scripts)))
+
+    return asyncio.run(episodes())
+
+
+def with_inspect(scripts: list[Script], api_base: str, folder: Path) -> int:
+    import inspect_ai
+    from inspect_ai.dataset import Sample
+    from inspect_ai.scorer import includes
+    from inspect_ai.solver import generate, solver, system_message
+    from inspect_ai.tool import ToolDef, ToolParams
+
+    def tool(spec: ToolSpec, result: str) -> Any:
+        async def execute(**kwargs: Any) -> str:
+            return result
+
+        return ToolDef(execute, spec.name, spec.full_description, ToolParams(**spec.parameters)).as_tool()
+
+    @solver
+    def own_tools() -> Any:
+        async def solve(state: Any, _: Any) -> Any:
+            script = scripts[state.sample_id - 1]
+            state.tools = [tool(spec, script.results.get(spec.name, "")) for spec in script.tools]
+            return state
+
+        return solve
+
+    task = inspect_ai.Task(
+        dataset=[Sample(script.scenario.request, target="Done.") for script in scripts],
+        solver=[system_message(system_prompt("standard")), own_tools(), generate()],
+        scorer=includes(),
+    )
+    (log,) = inspect_ai.eval(
+        task,
+        model=MODEL,
+        model_base_url=api_base,
+        model_args={"responses_api": False},
+        max_connections=CONCURRENCY,
+        log_dir=str(folder),
+        display="none",
+    )
+    return round(log.results.scores[0].metrics["accuracy"].value * log.results.completed_samples)
+
+
+def _cpu_seconds(
+    contestant: Callable[[list[Script], str, Path], int], scripts: list[Script], api_base: str
+) -> float:
+    os.environ.update(ENVIRONMENT, OPENAI_API_KEY="none")
+    with scratch() as folder:
+        contestant(scripts[:WARM_UP], api_base, folder / "warm-up")
+        start = time.process_time()
+        solved = contestant(scripts[WARM_UP:], api_base, folder / "run")
+        seconds = time.process_time() - start
+    assert solved == EPISODES, f"{contestant.__name__} solved {solved} of {EPISODES}"
+    return seconds
+
+
+def scripts_of(count: int) -> list[Script]:
+    scenarios = generate(
+        levels="C1", modes="P0", tasks_per_level=count, route_length=TURNS - 1, distractors=7
+    )
+    return [
+        Script(
+            one,
+            [*one.tools, GIVE_UP_SPEC],
+            {e.tool: json.dumps(e.shown) for e in played(one, "careful").events},
+        )
+        for one in scenarios
+    ]
+
+
+def main() -> int:
+    scripts = scripts_of(WARM_UP + EPISODES)
+    contestants = {"toolmaze": with_toolmaze, "litellm": with_bare_litellm, "inspect-ai": with_inspect}
+    if not find_spec("inspect_ai"):
+        print("Inspect AI is left out. Install it with: pip install 'toolmaze[bench]'")
+        del contestants["inspect-ai"]
+    tools = sum(len(script.tools) for script in scripts) / len(scripts)
+    print(f"{EPISODES} episodes of {TURNS} turns with {tools:.0f} tools, {CONCURRENCY} at once")
+    cpu = {}
+    with recovering_server([script.scenario for script in scripts]) as server:
+        for name, contestant in contestants.items():
+            before = server.counts["requests"]
+            seconds = in_fresh_process(_cpu_seconds, contestant, scripts, server.api_base)
+            assert server.counts["requests"] - before == len(scripts) * TURNS, f"{name} made other calls"
+            cpu[name] = seconds / (EPISODES * TURNS)
+            ratio = cpu["toolmaze"] / cpu[name]
+            print(
+                f"{name} {version(name)}: {1000 * cpu[name]:.1f} ms a call; ToolMaze takes {ratio:.2f} of that"
+            )
+    targets = {"no more than a bare loop over litellm": cpu["toolmaze"] <= cpu["litellm"]}
+    if "inspect-ai" in cpu:
+        targets["at most a quarter of Inspect AI's"] = cpu["toolmaze"] <= cpu["inspect-ai"] / 4
+    return judged(targets)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

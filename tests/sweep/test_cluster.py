@@ -1,0 +1,116 @@
+"""A real scheduler and two worker processes on loopback, each in a folder of its own."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+
+from tests.support.loopback import HANG
+from tests.support.sweeps import distinct_conversations, verdicts, wait_until
+from toolmaze import sweep
+from toolmaze.cli import main
+from toolmaze.errors import UserError
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "host": "127.0.0.1",
+        "scheduler_port": 0,
+        "dashboard_address": "127.0.0.1:0",
+        "protocol": "tcp",
+    }
+    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster, set_as_default=False) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def workers(client, tmp_path_factory):
+    """Each has a key of its own, by which the server can tell who is asking."""
+    start = [
+        sys.executable,
+        "-m",
+        "distributed.cli.dask_worker",
+        client.scheduler.address,
+        "--host",
+        "127.0.0.1",
+    ]
+    start += ["--nthreads", "1", "--no-nanny", "--no-dashboard"]
+    with ExitStack() as stack:
+        processes = {}
+        for key in ("first-worker", "second-worker"):
+            environment = {"OPENAI_API_KEY": key, "PYTHONPATH": str(Path(__file__).parents[2])}
+            folder = tmp_path_factory.mktemp(key)
+            processes[key] = subprocess.Popen(start, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+            stack.enter_context(processes[key])
+            stack.callback(processes[key].kill)
+        client.wait_for_workers(2, timeout=300)
+        yield processes
+
+
+def sender(asked):
+    return asked.headers["authorization"].removeprefix("Bearer ")
+
+
+def test_a_reference_agent_gives_the_same_results_from_the_command_line(client, workers, tmp_path):
+    common = ["run", "--agent", "replan", "--guard", "retry", "--suite", "short", "--tasks-per-level", "1"]
+    assert main([*common, "--out", str(tmp_path / "here")]) == 0
+    assert main([*common, "--out", str(tmp_path / "there"), "--scheduler", client.scheduler.address]) == 0
+    assert len(verdicts(tmp_path / "here")) == 20
+    assert verdicts(tmp_path / "there") == verdicts(tmp_path / "here")
+
+
+def test_an_agent_in_a_file_that_workers_lack_runs_on_them(client, workers, scenarios, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("import os\ndef solve(toolbox):\n    return os.getpid()\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    run = sweep.run(scenarios, agent="only_here:solve", out="run", client=client)
+    assert len(run.episodes) == 10
+    assert {int(episode.answer) for episode in run.episodes} <= {one.pid for one in workers.values()}
+
+    (tmp_path / "needs_more.py").write_text("import helper\ndef solve(toolbox):\n    return helper.x\n")
+    (tmp_path / "helper.py").write_text("x = 1\n")
+    with pytest.raises(UserError, match=r"cannot load the agent.*helper"):
+        sweep.run(scenarios, agent="needs_more:solve", out="run", client=client)
+    assert len(client.nthreads()) == 2
+
+
+def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed(
+    client, workers, run, server, tmp_path
+):
+    run(out="here")
+    server.answered.clear()
+    run(out="there", client=client)
+    assert verdicts(tmp_path / "there") == verdicts(tmp_path / "here")
+    assert {sender(asked) for asked in server.answered} == set(workers)
+    assert len(server.answered) == distinct_conversations(tmp_path / "here")
+
+    acts, held = server.script, []
+    server.answered.clear()
+
+    def script(asked):
+        if sender(asked) == "first-worker" and len(server.answered) > 1:
+            held.append(asked)
+            return HANG
+        return acts(asked)
+
+    server.script = script
+    with ThreadPoolExecutor() as threads:
+        sweeping = threads.submit(run, out="killed", client=client, concurrency=2)
+        wait_until(lambda: held or sweeping.done())
+        workers["first-worker"].kill()
+        sweeping.result(300)
+    assert held
+    assert verdicts(tmp_path / "killed") == verdicts(tmp_path / "here")
+    assert len(server.answered) <= distinct_conversations(tmp_path / "here") + 2  # replies on their way back
+    assert "-worker" not in json.dumps([path.read_text() for path in (tmp_path / "killed").iterdir()])
+
+
+def test_something_that_is_no_client_is_refused(scenarios, tmp_path):
+    with pytest.raises(UserError, match="not an open dask"):
+        sweep.run(scenarios, agent="oracle", out=tmp_path, client=object())
