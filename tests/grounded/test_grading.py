@@ -1,11 +1,13 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.support.grounded import after, python, scenario
 from tests.support.playing import played
-from toolmaze.grounded import judge
+from toolmaze.grounded import judge, observe, sandbox
 from toolmaze.grounded.task import Task
+from toolmaze.records import Episode
 
 EXACT, TOLERATED, WRONG = (True, True), (True, False), (False, False)
 
@@ -121,3 +123,12 @@ def test_a_right_file_counts_at_the_step_limit_but_not_after_giving_up():
 
     assert then("list_files", {}) == ("step_limit", True)
     assert then("give_up", {"reason": "no"}) == ("gave_up", False)
+
+
+def test_an_episode_stored_by_version_1_is_scored_without_a_sandbox(monkeypatch):
+    monkeypatch.delattr(sandbox, "run")
+    sample = Path(__file__).parents[1] / "samples" / "grounded-episode-1.json"
+    episode = Episode.model_validate_json(sample.read_text())
+    verdict = judge(episode)
+    assert (verdict.success, verdict.hits, verdict.recovered) == (False, 1, 0)
+    assert [sign.kind for sign in observe(episode).signs] == ["trusted_corruption"]

@@ -141,10 +141,10 @@ def run_sql(database: str, sql: str, room: int) -> dict[str, Any]:
 
 class WitWorld:
     def run(self, job: str) -> str:
-        os.environ.clear()
         arguments = json.loads(job)
         dumps = json.dumps
         return dumps(run_sql(**arguments) if "sql" in arguments else run_python(**arguments))
 
 
 _import_standard_library()
+os.environ.clear()  # of the variables that the build set
