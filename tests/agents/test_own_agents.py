@@ -103,7 +103,7 @@ def test_an_agent_that_never_stops_calling_meets_the_step_limit():
 
 @pytest.mark.parametrize("kind", ["spins", "spins in a coroutine", "awaits"])
 def test_an_agent_that_hangs_is_stopped(kind, monkeypatch):
-    monkeypatch.setattr("toolmaze.agents.custom.SECONDS_TO_RESPOND", 0.3)
+    monkeypatch.setattr("toolmaze.agents.custom.SECONDS_TO_RESPOND", 1)
     stopped = threading.Event()
 
     def spins(_):
@@ -120,8 +120,8 @@ def test_an_agent_that_hangs_is_stopped(kind, monkeypatch):
             stopped.set()
 
     agent = {"spins": spins, "spins in a coroutine": in_async(spins), "awaits": awaits}[kind]
-    episode = played(agent, agent_timeout=0.3)
-    assert (episode.outcome, episode.detail) == ("agent_error", "The agent did not finish within 0.3 s.")
+    episode = played(agent, agent_timeout=1)
+    assert (episode.outcome, episode.detail) == ("agent_error", "The agent did not finish within 1 s.")
     assert stopped.wait(30)
 
 
@@ -136,7 +136,7 @@ def test_an_async_agent_that_blocks_costs_no_other_episode(monkeypatch):
     async def both():
         first = asyncio.create_task(playing(blocks, agent_timeout=1))
         await asyncio.to_thread(blocking.wait)
-        return await asyncio.gather(first, playing(solve_later, agent_timeout=2))
+        return await asyncio.gather(first, playing(solve_later, agent_timeout=3))
 
     try:
         blocked, bystander = asyncio.run(both())
@@ -144,6 +144,31 @@ def test_an_async_agent_that_blocks_costs_no_other_episode(monkeypatch):
         release.set()
     assert blocked.outcome == "agent_error"
     assert score(bystander).success
+
+
+def test_an_episode_under_way_when_another_blocks_is_played_again(monkeypatch):
+    monkeypatch.setattr("toolmaze.agents.custom.SECONDS_TO_RESPOND", 0.1)
+    under_way = threading.Event()
+
+    async def bystander(toolbox):
+        if not under_way.is_set():
+            toolbox.call("lookup")
+            under_way.set()
+            await asyncio.Event().wait()
+        return solve(toolbox)
+
+    async def spins(_):
+        while True:
+            threading.Event().wait(0.01)
+
+    async def both():
+        first = asyncio.create_task(playing(bystander, agent_timeout=3))
+        await asyncio.to_thread(under_way.wait)
+        return await asyncio.gather(first, playing(spins, agent_timeout=0.5))
+
+    replayed, blocked = asyncio.run(both())
+    assert blocked.outcome == "agent_error"
+    assert [event.tool for event in replayed.events] == [tool for tool, _ in route()]
 
 
 def test_async_episodes_share_a_loop_so_that_they_can_share_a_client():

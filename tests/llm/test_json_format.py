@@ -40,9 +40,9 @@ def test_the_history_only_grows_and_holds_what_the_model_wrote():
     for earlier, later in pairwise(requests):
         assert later.messages[:-2] == earlier.messages
     last = requests[-1].messages
-    assert [message["content"] for message in last[2::2]] == solving()[:-1]
+    assert [message["content"] for message in last[len(requests[0].messages) :: 2]] == solving()[:-1]
     assert {message["role"] for message in last[1::2]} == {"user"}
-    assert all(tool.full_description in last[0]["content"] for tool in scenario().tools)
+    assert all(tool.full_description in requests[0].request for tool in scenario().tools)
 
 
 def test_the_schema_allows_one_known_call_or_an_answer_and_nothing_else():
@@ -85,5 +85,5 @@ def test_a_users_tool_named_final_answer_is_still_a_tool_and_its_parameters_are_
     trial = {"scenario": scenario().model_copy(update={"tools": tools})}
     episode, requests = converse(script, trial=trial, tool_format="json")
     assert ([event.tool for event in episode.events], episode.answer) == (["final_answer"], "Done.")
-    assert "Arguments: size (integer, In cm), unit (optional, a | b)." in requests[0].messages[0]["content"]
+    assert "Arguments: size (integer, In cm), unit (optional, a | b)." in requests[0].request
     assert requests[0].body["response_format"]["json_schema"]["strict"] is False

@@ -13,7 +13,7 @@ SERVER = "http://127.0.0.1:8000/v1"  # never called
 
 @pytest.fixture(autouse=True)
 def no_keys(monkeypatch):
-    for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "OPENROUTER"):
+    for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "OPENROUTER", "SAMBANOVA", "ZAI"):
         monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
     monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
 
@@ -28,6 +28,9 @@ def no_keys(monkeypatch):
         ({"name": "anthropic/claude-sonnet-4-6"}, "ANTHROPIC_API_KEY"),
         ({"name": "gemini/gemini-2.5-flash"}, "GEMINI_API_KEY"),
         ({"name": "openrouter/qwen/qwen3-8b"}, "OPENROUTER_API_KEY"),
+        ({"name": "sambanova/x"}, "SAMBANOVA_API_KEY"),
+        ({"name": "zai/glm-4.6"}, "ZAI_API_KEY"),
+        ({"name": "hosted_vllm/x"}, "Give --api-base"),
         ({"name": "openai/text-embedding-3-small"}, "not for chat"),
         ({"name": "ollama/qwen3"}, "Use ollama_chat/qwen3"),
         ({"name": "aiohttp_openai/x", "api_base": SERVER}, "Use openai/x"),
@@ -49,6 +52,20 @@ def test_a_mistake_gets_one_line(settings, message):
         check_model(ModelSettings(**settings))
     assert "\n" not in str(caught.value)
     assert "hunter22" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "variable"),
+    [
+        ("gemini/gemini-2.5-flash", "GOOGLE_API_KEY"),
+        ("anthropic/claude-sonnet-4-6", "ANTHROPIC_AUTH_TOKEN"),
+        ("together_ai/a/b", "TOGETHER_API_KEY"),
+        ("zai/glm-4.6", "ZAI_API_KEY"),
+    ],
+)
+def test_a_key_counts_under_any_name_that_litellm_reads(name, variable, monkeypatch):
+    monkeypatch.setenv(variable, "made-up")
+    assert check_model(ModelSettings(name=name)) is None
 
 
 def test_a_blank_key_is_a_missing_one(monkeypatch):

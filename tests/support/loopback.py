@@ -46,11 +46,19 @@ class Asked:
     @property
     def turn(self):
         """How many replies the conversation holds already."""
-        return sum(message["role"] == "assistant" for message in self.messages)
+        return sum(message["role"] == "assistant" for message in self._own_messages)
+
+    @property
+    def _own_messages(self):
+        """Without the worked example that the JSON tool format shows first."""
+        opens = [
+            i for i, m in enumerate(self.messages) if m["role"] == "user" and "\nRequest: " in m["content"]
+        ]
+        return self.messages[opens[1] :] if len(opens) > 1 else self.messages
 
     @property
     def request(self):
-        return next(message["content"] for message in self.messages if message["role"] == "user")
+        return next(message["content"] for message in self._own_messages if message["role"] == "user")
 
     @property
     def results(self):
@@ -58,7 +66,7 @@ class Asked:
 
     @property
     def is_preflight(self):
-        return self.request == "What time is it in Oslo?"
+        return self.request.endswith("What time is it in Oslo?")
 
 
 @dataclass

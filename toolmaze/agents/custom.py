@@ -97,17 +97,24 @@ class _AgentLoop:
             return cls._shared
 
     def _serve(self) -> None:
-        while not self.abandoned:
-            with suppress(BaseException):  # an agent's task that calls sys.exit() stops a loop
-                self.loop.run_forever()
+        # Leaving the runner cancels the tasks that remain. A task's sys.exit() stops a loop: restart it.
+        with suppress(BaseException), asyncio.Runner(loop_factory=lambda: self.loop):
+            while not self.abandoned:
+                with suppress(BaseException):
+                    self.loop.run_forever()
+
+    def soon(self, callback: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # it was abandoned, and has closed
+            self.loop.call_soon_threadsafe(callback)
 
     def abandon(self) -> None:
-        self.abandoned = True
-        self.loop.call_soon_threadsafe(self.loop.stop)
+        if not self.abandoned:
+            self.abandoned = True
+            self.soon(self.loop.stop)
 
     async def responds(self) -> bool:
         answered: Future[None] = Future()
-        self.loop.call_soon_threadsafe(answered.set_result, None)
+        self.soon(lambda: answered.set_result(None))
         return await _arrives(answered, SECONDS_TO_RESPOND)
 
 
@@ -116,25 +123,32 @@ async def _arrives(future: Future[Any], seconds: float) -> bool:
     return future.done()
 
 
+def _interrupt(thread: threading.Thread) -> None:
+    """Raises `EpisodeOver` at the thread's next line of Python. A blocked system call goes on."""
+    if thread.is_alive():
+        identity = ctypes.c_ulong(thread.ident or 0)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(identity, ctypes.py_object(EpisodeOver))
+
+
 class _Run:
     """One call of an agent: on a thread of its own, and then on a loop if it turns out to be async."""
 
     def __init__(self, agent: Agent, toolbox: Toolbox, choose_loop: Callable[[], _AgentLoop]) -> None:
         self.ending: _Ending = Future()
         self.host: _AgentLoop | None = None
-        self._task: asyncio.Task[Any] | None = None
-        self._coroutines: list[Any] = []
+        self._awaitable: Any = None
+        self._task: asyncio.Task[None] | None = None
+        self._stopped = False
         self._thread = threading.Thread(target=self._call, args=(agent, toolbox, choose_loop), daemon=True)
         self._thread.start()
 
     def _call(self, agent: Agent, toolbox: Toolbox, choose_loop: Callable[[], _AgentLoop]) -> None:
-        with suppress(EpisodeOver):  # `stop` may raise it at any line
+        with suppress(BaseException):  # `stop` may raise at any line
             try:
                 answer = agent(toolbox)
                 if inspect.isawaitable(answer):
-                    self.host = choose_loop()
-                    self._coroutines = [answer, self._await(answer)]
-                    asyncio.run_coroutine_threadsafe(self._coroutines[1], self.host.loop)
+                    self._awaitable, self.host = answer, choose_loop()
+                    self.host.soon(self._begin)
                 else:
                     self._end(answer)
             except BaseException as error:
@@ -143,55 +157,57 @@ class _Run:
     def _end(self, answer: Any) -> None:
         self.ending.set_result((None if answer is None else str(answer), None))
 
+    def _begin(self) -> None:
+        if not self._stopped:
+            self._task = asyncio.create_task(self._await(self._awaitable))
+
     async def _await(self, answer: Awaitable[Any]) -> None:
-        self._task = asyncio.current_task()
         try:
             self._end(await answer)
         except BaseException as error:
-            self.ending.set_result((None, error))
+            if not (self.host and self.host.abandoned):  # or the error may be our own cancelling
+                self.ending.set_result((None, error))
 
     async def was_held_up(self) -> bool:
         """Whether its loop is blocked, and perhaps by another episode."""
-        if self.host is None or (not self.host.abandoned and await self.host.responds()):
+        host = self.host
+        if host is None or (not host.abandoned and await host.responds()):
             return False
-        self.host.abandon()
-        return self._task is None or asyncio.current_task(self.host.loop) is not self._task
+        blocks = self._task is not None and asyncio.current_task(host.loop) is self._task
+        host.abandon()
+        _interrupt(host.thread)
+        return not blocks
 
     def stop(self) -> None:
-        """Ends an agent that is still running, as far as Python can: a blocked system call goes on."""
+        """Ends an agent that is still running, as far as Python can."""
+        self._stopped = True
         if self.ending.done():
             return
-        if self.host and self.host.abandoned and self._task is None:  # it never got its turn
-            for coroutine in filter(inspect.iscoroutine, self._coroutines):
-                coroutine.close()
-            return
-        thread = self.host.thread if self.host and self.host.abandoned else self._thread
-        if thread.is_alive():
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(EpisodeOver)
-            )
-        elif self.host and self._task:
-            self.host.loop.call_soon_threadsafe(self._task.cancel)
+        if self.host is None:
+            _interrupt(self._thread)
+        elif self._task:
+            self.host.soon(self._task.cancel)
+        elif self.host.abandoned and inspect.iscoroutine(self._awaitable):
+            self._awaitable.close()  # it never got its turn
 
 
 async def run_custom(agent: Agent, new_attempt: Callable[[], Attempt], seconds: float) -> Episode:
-    """Plays one episode. Whatever the agent does, it ends within `seconds` of its own running time."""
+    """Plays one episode. One that another's blocking held up is played again, on a loop of its own."""
     for choose_loop in (_AgentLoop.shared, _AgentLoop):
         attempt = new_attempt()
         run = _Run(agent, attempt.toolbox, choose_loop)
-        alone = choose_loop is _AgentLoop
         try:
             if await _arrives(run.ending, seconds):
                 return _finished(attempt, *run.ending.result())
-            held_up = await run.was_held_up()
             episode = attempt.finish("agent_error", detail=f"The agent did not finish within {seconds:g} s.")
-            if not held_up:
+            if not await run.was_held_up():
                 break
+        except BaseException:
+            attempt.finish("agent_error")  # releases what the world holds
+            raise
         finally:
-            if not attempt.ended:
-                attempt.finish("agent_error")
             run.stop()
-            if alone and run.host:
+            if choose_loop is _AgentLoop and run.host:
                 run.host.abandon()
     return episode
 

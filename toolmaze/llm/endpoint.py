@@ -8,7 +8,6 @@ from asyncio import sleep
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
-from itertools import count
 from typing import Self
 from urllib.parse import urlsplit
 from urllib.request import getproxies
@@ -92,10 +91,6 @@ class Endpoint:
             return Wire(model.name, model.api_base, self._deadline)
         self._server = server = await self._serve()
         _bypass_proxy(server.api_base)
-        if model.tool_format == "native" and not server.native_tools:
-            raise UserError(
-                f"{model.name} has no tool template. Use --tool-format json (tool_format: json in a config)."
-            )
         self._throttle = Throttle(min(self.concurrency, server.slots))
         return await asyncio.to_thread(Wire, "openai/local", server.api_base, self._deadline, keyless=True)
 
@@ -151,26 +146,31 @@ class Endpoint:
 
     async def _with_retries(self, request: Request, wait_for_server: bool = True) -> Reply:
         wire = self._wire or await self._started()
-        for retries in count():
+        native = bool(request.tools) and request.model.tool_format == "native"
+        if native and self._server and not self._server.native_tools:
+            raise UserError(
+                f"{self.model.name} has no tool template. "
+                "Use --tool-format json (tool_format: json in a config)."
+            )
+        retries = 0
+        while True:
             try:
                 return await self._try(wire, request)
             except Failure as failure:
                 if failure.kind == "context_overflow" or failure.kind == "unparsed_call":
                     message = {"role": "assistant", "content": None}
                     return Reply(message=message, finish=failure.kind, detail=str(failure))
-                if (failure.retry_after or 0) > LONGEST_RETRY_AFTER:
-                    raise Failure(
-                        "quota", f"it asks to wait {failure.retry_after:,.0f} s; {failure}"
-                    ) from None
-                may_return = (
-                    failure.kind == "unreachable" and not self._server and (wait_for_server or not retries)
-                )
-                if retries >= self._max_retries or not (
-                    may_return or failure.kind in ("transient", "rate_limit")
-                ):
+                if (wait := failure.retry_after or 0) > LONGEST_RETRY_AFTER:
+                    raise Failure("quota", f"it asks to wait {wait:,.0f} s; {failure}") from None
+                if retries >= self._retries_for(failure, wait_for_server):
                     raise
                 await sleep(_wait(retries, failure.retry_after))
-        raise AssertionError
+                retries += 1
+
+    def _retries_for(self, failure: Failure, wait_for_server: bool) -> int:
+        if failure.kind == "unreachable" and not self._server:
+            return self._max_retries if wait_for_server else min(1, self._max_retries)
+        return self._max_retries if failure.kind in ("transient", "rate_limit") else 0
 
     async def _try(self, wire: Wire, request: Request) -> Reply:
         async with self._throttle.slot():

@@ -27,7 +27,11 @@ _QUOTA = re.compile(
     r"|budget has been exceeded|specified (workspace )?API usage limits",
     re.I,
 )
-_BAD_KEY = re.compile(r"API[_ ]key[_ ](not valid|invalid|expired)|invalid[_ ](x-)?api[_ -]key", re.I)
+_BAD_KEY = re.compile(
+    r"API[_ ]key[_ ](not valid|invalid|expired)|invalid[_ ](x-)?api[_ -]key"
+    r"|unable to locate credentials|default credentials were not found",
+    re.I,
+)
 _OVERFLOW = re.compile(
     r"context[_ ](length|window|size|limit)[_ ](has been |was )?exceeded"
     r"|maximum (context|model|prompt) length"

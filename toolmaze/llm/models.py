@@ -18,6 +18,7 @@ UNFIT_PROVIDERS = {
 }
 # These find credentials in files and cloud metadata too, so only a request can tell that none is there.
 AMBIENT_CREDENTIALS = ("azure", "azure_ai", "bedrock", "sagemaker", "vertex_ai", "ollama_chat")
+OWN_SERVERS = ("hosted_vllm", "lm_studio", "openai_like")  # without an address, litellm turns to OpenAI's
 # These would add a second retry layer, change the request unrecorded, or break the reading of replies.
 RESERVED_OPTIONS = frozenset(
     {"model", "messages", "tools", "functions", "stream", "n", "api_base", "base_url", "custom_llm_provider"}
@@ -102,10 +103,19 @@ def count_tokens(text: str) -> int:
 
 def missing_keys(route: Route) -> list[str]:
     """The environment variables that would hold the provider's key, if none of them is set."""
-    wanted = litellm().validate_environment(route.name)["missing_keys"]
+    if route.provider in AMBIENT_CREDENTIALS:
+        return []
+    library, usual = litellm(), f"{route.provider.upper()}_API_KEY"
+    if not os.environ.get(usual, "unset").strip():
+        return [usual]
+    _, _, key, address = library.get_llm_provider(route.name)
+    if key:
+        return []
+    wanted = library.validate_environment(route.name)["missing_keys"]
+    # litellm checks only some hosted providers. To the others it would send OPENAI_API_KEY instead.
+    hosted = (address or "").startswith("https://") and route.provider in library.openai_compatible_providers
     keys = [name for name in wanted if SECRET_NAME.search(name)]
-    usual = f"{route.provider.upper()}_API_KEY"
-    return keys or ([usual] if not os.environ.get(usual, "unset").strip() else [])
+    return keys or ([usual] if hosted and usual not in os.environ else [])
 
 
 def check_model(settings: ModelSettings) -> None:
@@ -125,8 +135,11 @@ def check_model(settings: ModelSettings) -> None:
         raise UserError(f"litellm's {route.provider}/ {flaw}. Use {better}/{route.model}.")
     if route.facts.get("mode", "chat") not in ("chat", "responses", "completion"):
         raise UserError(f"{settings.name} is for {route.facts['mode']}, not for chat. Choose a chat model.")
-    if not settings.api_base and route.provider not in AMBIENT_CREDENTIALS and (keys := missing_keys(route)):
+    if not settings.api_base and (keys := missing_keys(route)):
         raise UserError(f"{settings.name} needs a key. Set {' or '.join(keys)} in the environment.")
+    own_server = route.provider in OWN_SERVERS
+    if own_server and not (settings.api_base or os.environ.get(f"{route.provider.upper()}_API_BASE")):
+        raise UserError(f"{settings.name} needs its server's address. Give --api-base.")
     _check_parameters(settings, route)
 
 
