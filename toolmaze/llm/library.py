@@ -50,7 +50,7 @@ def _tap_class() -> Any:
     from litellm.litellm_core_utils.litellm_logging import Logging
 
     class Tap(Logging):
-        """Leaves out litellm's pricing and logging of each reply, which take half of its time."""
+        """Leaves out litellm's pricing and logging of each reply, which take much of its time."""
 
         body: Any = None
 
