@@ -33,9 +33,8 @@ def _measured(episodes: int) -> Used:
         )
         assert len(RunFolder(folder).scored_ids()) == episodes
         size = sum(path.stat().st_size for path in folder.iterdir()) / 2**20
-    print(
-        f"{episodes:,} episodes: {used.cpu:.1f} s of CPU, {used.wall:.0f} s, {used.megabytes:.1f} MB; {size:.0f} MB on disk"
-    )
+    print(f"{episodes:,} episodes: {used.cpu:.1f} s of CPU in {used.wall:.0f} s", end=", ")
+    print(f"{used.megabytes:.1f} MB of memory, {size:.0f} MB on disk")
     return used
 
 

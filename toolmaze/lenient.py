@@ -61,7 +61,9 @@ def number(value: Any) -> Any:
         return value
     text = re.sub(r"(?i)usd|us\$|\$|[\s'_]", "", value)
     if _THOUSANDS.fullmatch(text) and text.count(",") == 1:
-        raise ValueError(f"'{value}' is ambiguous. Write {text.replace(',', '')} or {text.replace(',', '.')}.")
+        raise ValueError(
+            f"'{value}' is ambiguous. Write {text.replace(',', '')} or {text.replace(',', '.')}."
+        )
     decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
     return text.replace(".", "").replace(",", ".") if decimal_comma else text.replace(",", "")
 

@@ -48,7 +48,7 @@ def _command(arguments, log, largest_file):
 
 @contextmanager
 def command(*arguments, log=os.devnull, largest_file=None):
-    """`toolmaze` in a process of its own, killed at the block's end. All are forks of one import of litellm."""
+    """`toolmaze` in a process of its own, killed at the block's end. All fork from one import of litellm."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     context = multiprocessing.get_context("forkserver")

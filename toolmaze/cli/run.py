@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import shlex
+import sys
 from typing import Any
 
 from toolmaze.cli.selection import add_selection, selection_from
@@ -103,3 +105,5 @@ def main(args: argparse.Namespace) -> None:
             print(described(estimate(sweep, args.out)))
         else:
             execute(sweep, args.out)
+            out = shlex.quote(args.out)
+            print(f"Next: toolmaze results {out}, or toolmaze report {out} --out DIR", file=sys.stderr)

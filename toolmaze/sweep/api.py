@@ -43,7 +43,7 @@ def config_of(
     error_help: str | Sequence[str] = (),
     **settings: Any,
 ) -> Config:
-    """The config of one command: a model's settings stand beside the sweep's, and `guards` is one combination."""
+    """The config of one command: a model's settings stand beside the sweep's; `guards` is one set."""
     if bool(model) == bool(agent):
         raise UserError("Give either a model or an agent.")
     own: Json = {key: settings.pop(key) for key in _MODEL_SETTINGS if key in settings}
@@ -78,14 +78,18 @@ def run(
 
     `agent` is a reference agent's name, `module:attr`, or a callable that takes a toolbox and is stored as
     `name`. `settings` are a model's (`api_base`, `temperature`, `max_tokens`, `price`...), one combination of
-    `guards` and of `error_help`, and any other key of a config (`prompt`, `repeats`, `max_cost`...). `client` is
-    a Dask client. Raises `Unfinished` if any episode is left unscored.
+    `guards` and of `error_help`, and any other key of a config (`prompt`, `repeats`, `max_cost`...).
+    `client` is a Dask client. Raises `Unfinished` if any episode is left unscored.
     """
     function = agent if callable(agent) else None
     if name and not function:
         raise UserError("`name` labels an agent that is given as a callable. Remove it.")
     label = (name or _name_of(agent)) if callable(agent) else agent
     config = config_of(model, label, **settings)
+    if config.selection != Selection():
+        raise UserError(
+            "The scenarios are given already. Pass the suite, levels or modes to toolmaze.generate."
+        )
     if function:
         config = config.model_copy(update={"agents": (label,)})  # as given, not read as a list of names
     with prepared(config, scenarios, function, remote=client is not None) as sweep:
@@ -113,7 +117,7 @@ def check_config(config: Config | str | Path, models: Models = None) -> Config:
 def dry_run(
     config: Config | str | Path, models: Models = None, *, out: str | Path | None = None
 ) -> "pd.DataFrame":
-    """The calls, tokens and cost to expect of what is left to run, by player. Calls no model; writes nothing."""
+    """The calls, tokens and cost to expect of what is left to run. Calls no model and writes nothing."""
     from toolmaze.sweep.estimate import estimate
 
     config = load_config(config, models)

@@ -1,7 +1,7 @@
 """Hands model calls and model-free episodes to Dask workers.
 
-The run folder, the stored replies and the caps stay with the process that started the sweep. So workers need no
-shared disk, replies are shared across machines, and a lost worker costs only the calls that it had in flight.
+The run folder, the stored replies and the caps stay with the process that started the sweep. So workers need
+no shared disk, replies are shared across machines, and a lost worker costs only its calls in flight.
 """
 
 import asyncio

@@ -160,7 +160,8 @@ class Config(Record):
     @field_validator("agents", mode="before")
     @classmethod
     def _agents(cls, given: Any) -> list[Any]:
-        names = (name for item in items(given) for name in items(item))
+        listed = items(given, "[,;]")  # a file's path may hold spaces
+        names = (name for item in listed for name in ([item] if ".py:" in str(item) else items(item)))
         return [name.lower() if isinstance(name, str) and ":" not in name else name for name in names]
 
     @field_validator("prompts", mode="before")

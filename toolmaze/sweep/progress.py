@@ -24,6 +24,7 @@ class Tally:
     earlier: int = 0  # scored before this command
     scored: int = 0  # by this command
     errored: int = 0
+    preflight_calls: int = 0
     calls_alone: int = 0
     usd_alone: float | None = 0.0
     last_error: str = ""
@@ -101,10 +102,10 @@ def summary(tally: Tally, before: Spent, after: Spent) -> str:
     ]
     now = Spent._make(total - old for total, old in zip(after, before, strict=True))
     if now.calls or tally.calls_alone:
-        alone = "cost unknown" if tally.usd_alone is None else f"${tally.usd_alone:.4f}"
-        lines.append(
-            f"Paid for {_paid(now)}. Alone, the new episodes would take {tally.calls_alone:,} ({alone})."
-        )
+        price = f" (${tally.usd_alone:.4f})" if tally.usd_alone else ""
+        alone = f"Without sharing, the new episodes would take {tally.calls_alone:,}{price}."
+        preflight = f", {tally.preflight_calls} of them in preflight" if tally.preflight_calls else ""
+        lines.append(f"Paid for {_paid(now)}{preflight}. {alone}")
     if before.calls:
         lines.append(f"In all, this folder has paid for {_paid(after)}.")
     return "\n".join(lines)

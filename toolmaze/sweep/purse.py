@@ -36,7 +36,9 @@ class Purse:
         self._writer, self._config, self._send, self._stop = writer, config, send, stop
         self._in_flight: dict[str, asyncio.Event] = {}
         # Caps are checked behind these gates, so that only the calls in flight can overshoot them.
-        self._gates: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(config.concurrency))
+        self._gates: dict[object, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(config.concurrency)
+        )
         self.closed = False  # no further call is sent
 
     def check_caps(self, model: ModelSettings) -> None:
@@ -49,11 +51,12 @@ class Purse:
         if config.max_total_tokens is not None and spent.tokens >= config.max_total_tokens:
             raise CapReached(
                 f"The cap of {config.max_total_tokens:,} tokens is reached: {spent.tokens:,} are used. "
-                "Run the same command with a higher --max-total-tokens (max_total_tokens in a config) to resume."
+                "Run the same command with a higher --max-total-tokens (max_total_tokens in a config) "
+                "to resume."
             )
 
     def for_trial(self, trial: Trial, on_wait: Callable[[int], None]) -> Complete:
-        """The trial's means to ask a model. `on_wait` gets 1 as it starts to wait for another's call, -1 after."""
+        """The trial's means to ask a model. `on_wait` gets 1 before a wait for another's call, -1 after."""
         counted: set[str] = set()
 
         async def complete(request: Request) -> Reply:
@@ -86,7 +89,7 @@ class Purse:
             return stored[0], self._priced(request.model, Reply.model_validate(stored[1]))
         self._in_flight[key] = asyncio.Event()
         try:
-            async with self._gates[request.model.name]:
+            async with self._gates[request.model.name, request.model.api_base]:
                 if self.closed:
                     raise StopRun("The run is stopping.")
                 self.check_caps(request.model)

@@ -100,7 +100,7 @@ class Schedule:
         await self._together(map(self._in_turn, providers.values()))
 
     async def _check_endpoints(self, pending: list[Player]) -> None:
-        """Comes before the plan, so that a mistyped name or address leaves no trials that can never be run."""
+        """Comes before the plan, so that a mistyped name or address leaves no trials that cannot run."""
         models = [model for player in pending for model in player.endpoints(self._sweep.scenarios)]
         local = {server_of(model): model for model in models if is_local(model)}
         # One local server at a time fits in memory. The first to play is checked last, and stays up.
@@ -124,6 +124,7 @@ class Schedule:
                 replies = await self._machine.preflight(model)
             except ProviderError as error:
                 raise Unfinished(f"{model.name} failed its preflight: {error}") from None
+            self._tally.preflight_calls += len(replies)
             for reply in replies:
                 self._purse.book(Request(model, ()), reply)
 
