@@ -62,6 +62,11 @@ def test_bars_are_the_tables_rates(draw, by, places, run):
     assert heights == analysis.wide(summary, by=by)[places].to_numpy().tolist()
 
 
+def test_an_undefined_rate_is_not_drawn_as_zero(run):
+    figure = figures.by_mode(analysis.summarize(run[run["model"].str.contains("1.7B|135M")]), "prr")
+    assert words(figure).count("n/a") == 4
+
+
 def test_differences_are_the_tables(run):
     guards, gap = analysis.guard_effects(run), analysis.gap(run)
     gain = guards.set_index("mode").loc["faulted", "difference"]

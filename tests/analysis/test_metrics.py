@@ -88,6 +88,12 @@ def test_a_comparison_uses_only_shared_scenarios_and_can_say_cannot_tell():
     assert compared[["tasks", "difference", "verdict"]].tolist() == [3, pytest.approx(100 / 3), "cannot tell"]
 
 
+@pytest.mark.parametrize(("tasks", "verdict"), [(5, "cannot tell"), (6, "higher")])
+def test_a_clean_sweep_needs_as_many_tasks_as_the_sign_test_does(tasks, verdict):
+    compared = analysis.compare(results(clean("a", [1] * tasks), clean("b", [0] * tasks)))
+    assert compared.loc[0, "verdict"] == verdict
+
+
 def test_holm_takes_a_marginal_result_back():
     pair = [clean("a", [1] * 57 + [0] * 43), clean("b", [1] * 50 + [0] * 50)]
     alone = analysis.compare(results(*pair)).iloc[0]

@@ -88,10 +88,10 @@ def test_the_methods_come_from_the_run(unfinished):
         "8 tasks",
         "short suite",
         "seed 0",
-        "temperature 0;",
+        "temperature 0",
         "36 were scored",
         "1 ended",
-        "3 have not run",
+        "3 did not run",
         "shared",
     ]
     assert [part for part in expected if part not in text] == []

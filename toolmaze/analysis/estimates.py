@@ -175,9 +175,10 @@ def difference(first: Linear | None, second: Linear | None, *, rates: bool = Tru
     residual = first.residual - second.residual
     variance = float(residual @ residual)
     if rates:
-        # Agreement on n tasks leaves room for a difference of about z²/n, as no success in n does for a rate.
+        # If all tasks agree, a share of unseen ones (Clopper and Pearson's bound) may yet go the other way.
+        unseen = 1 - (ALPHA / 2) ** float(weight @ weight)
         doubt = 1 - _trust(_task_scores(first, present) - _task_scores(second, present))
-        variance += doubt * (Z * float(weight @ weight)) ** 2
+        variance += doubt * (unseen * (1 + abs(value)) / t_quantile(degrees)) ** 2
     error = sqrt(variance)
     half = t_quantile(degrees) * error
     limit = 1 if rates else np.inf

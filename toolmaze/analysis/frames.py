@@ -129,7 +129,7 @@ def episode_row(episode: Episode) -> Json:
         "outcome": episode.outcome,
         "tool_calls": len(episode.events),
         "guard_calls": sum(event.by == "guard" for event in episode.events),
-        "repairs": sum(repairs.values()) if repairs or usage.model_calls is not None else None,
+        "repairs": sum(repairs.values()) if repairs or trial.model else None,
         "repair_kinds": json.dumps(repairs, sort_keys=True) if repairs else None,
         "fault_kind": "+".join(fault.kind for _, fault in hits(episode.events)) or None,
     }

@@ -16,12 +16,14 @@ _SETTINGS = {
     "max_tokens": "at most {:,} output tokens a reply",
     "max_steps": "at most {} steps",
 }
-_STATISTICS = (
+_SCORING = (
     "Success is judged on the end state, except where the paper's judge is named. Rates are means over "
-    "levels and modes, and recovery cost is averaged over episodes that met a fault. Intervals are 95% and "
-    "clustered by task (Wilson's, at the effective sample size). Comparisons are paired by task, with "
-    "Holm's correction over each table. The metrics follow Zhu et al. (arXiv 2606.05806), on different "
-    "tasks, so the scores are not comparable with the published ones."
+    "levels and modes, and recovery cost is averaged over episodes that met a fault. The metrics follow Zhu "
+    "et al. (arXiv 2606.05806) on different tasks, so scores are not comparable with the published ones."
+)
+_STATISTICS = (
+    "Intervals are 95% and clustered by task (for rates, Wilson's at the effective sample size). "
+    "Comparisons are paired by task, with Holm's correction over each table."
 )
 
 
@@ -57,13 +59,13 @@ def _tasks(results: pd.DataFrame, manifests: list[Manifest]) -> Iterator[str]:
             f"{_named('seed', rows['seed'])}), at {_named('level', rows['level'])}, in "
             f"{_named('mode', rows['mode'])}, {'once' if repeats == 1 else f'up to {repeats} times'} each."
         )
-    described = ("suite", "seed", "tasks_per_level", "levels", "modes")
+    described = ("tasks_per_level", "levels", "modes")
     options = [
         f"{name}={value}"
         for manifest in manifests
         for tasks_run in manifest.task_sets
         for name, value in tasks_run.selection.items()
-        if name not in described and value
+        if value and name not in described and name not in tasks_run.suite
     ]
     if options:
         yield f"Tasks were selected with {_listed(options)}."
@@ -85,7 +87,7 @@ def _players(results: pd.DataFrame) -> Iterator[str]:
         # An endpoint's address can be private, and is no part of the method.
         settings = [_setting(*item) for item in json.loads(str(own)).items() if item[0] != "api_base"]
         if player == "model":
-            settings = [f"the {_named('prompt', rows['prompt'])}", _FORMATS[str(tool_format)], *settings]
+            settings = [f"{_listed(sorted(rows['prompt']))} prompt", _FORMATS[str(tool_format)], *settings]
         alike.setdefault("; ".join(settings), []).append(
             str(name) if player == "model" else f"the agent {name}"
         )
@@ -110,19 +112,18 @@ def _facts(facts: Json) -> str:
 
 
 def _provenance(manifests: list[Manifest]) -> Iterator[str]:
-    for model, facts in {
-        name: f for manifest in manifests for name, f in manifest.provenance.items()
-    }.items():
+    served = {model: facts for manifest in manifests for model, facts in manifest.provenance.items() if facts}
+    for model, facts in served.items():
         yield f"{model} was served locally ({_facts(facts)})."
 
 
 def _completeness(run: Run) -> Iterator[str]:
     totals = run.completeness()[["planned", "scored", "errored", "pending"]].sum()
     parts = [f"{totals['scored']:,} were scored"]
-    parts += [f"{totals['errored']:,} ended in a provider's error and were left out"] * bool(
-        totals["errored"]
-    )
-    parts += [f"{totals['pending']:,} have not run yet"] * bool(totals["pending"])
+    if totals["errored"]:
+        parts.append(f"{totals['errored']:,} ended in a provider's error (not scored)")
+    if totals["pending"]:
+        parts.append(f"{totals['pending']:,} did not run")
     yield f"Of {_counted(totals['planned'], 'planned episode')}, {_listed(parts)}."
     results = run.results()
     if mended := results["repairs"].sum():
@@ -131,8 +132,24 @@ def _completeness(run: Run) -> Iterator[str]:
         yield "Identical requests, such as a task's modes before the fault, shared one reply."
 
 
+def _imported(traces: pd.DataFrame) -> Iterator[str]:
+    if len(traces):
+        yield (
+            f"We imported {_counted(len(traces), 'trace')} of {_listed(traces['model'])}, on "
+            f"{_counted(traces['task_id'].nunique(), 'task')}. A trace's success is its recorded reward, or "
+            "else its agreement with a reference."
+        )
+
+
 def methods(run: Run) -> str:
     """Plain text that says what was run, how, and how it was analysed. It holds users' names: escape it."""
     results, manifests = run.results(), run.manifests
-    parts = (_tasks(results, manifests), _players(results), _provenance(manifests), _software(manifests))
-    return " ".join([*(sentence for part in parts for sentence in part), *_completeness(run), _STATISTICS])
+    played, traces = results[results["suite"] != "trace"], results[results["suite"] == "trace"]
+    sentences = [
+        *_tasks(played, manifests),
+        *_players(played),
+        *_provenance(manifests),
+        *_software(manifests),
+    ]
+    sentences += [*_imported(traces), *_completeness(run), *[_SCORING] * bool(len(played)), _STATISTICS]
+    return " ".join(sentences)

@@ -39,15 +39,11 @@ def _cells() -> pd.DataFrame:
 
 
 def _summary_rows(cells: pd.DataFrame) -> Iterator[Json]:
-    rates = {
-        metric: cells.pivot(index="level", columns="mode", values=metric)[list(MODES)] for metric in _METRICS
-    }
-    levels = list(rates["tsr"].index)
-    for level, (mode, group) in product([*levels, ALL], mode_groups(MODES).items()):
-        where = slice(None) if level == ALL else [levels.index(level)], [MODES.index(name) for name in group]
-        parts = {metric: table.to_numpy()[where[0]][:, where[1]] for metric, table in rates.items()}
-        row: Json = {metric: pd.Series(part.ravel()).mean() for metric, part in parts.items()}
-        tasks = _TASKS_PER_LEVEL * len(parts["tsr"])
+    records = cells.to_dict("records")
+    for level, (mode, group) in product([*cells["level"].unique(), ALL], mode_groups(MODES).items()):
+        chosen = [cell for cell in records if cell["mode"] in group and level in (cell["level"], ALL)]
+        row: Json = {metric: pd.Series([cell[metric] for cell in chosen]).mean() for metric in _METRICS}
+        tasks = _TASKS_PER_LEVEL * len(chosen) // len(group)
         # Counting a task once, however many modes are averaged, is right if they agree and cautious if not.
         row |= wilson(row["tsr"] / 100, 1 / tasks).columns("tsr")
         if mode == ALL:

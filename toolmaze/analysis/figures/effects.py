@@ -29,7 +29,11 @@ _GAP_TITLES = {
     "permanent": "Permanent\nP2 - P4",
     "overall": "Mean of both",
 }
-_EXTRAS = {"extra_tool_calls": "Tool\ncalls", "extra_model_calls": "Model\ncalls", "extra_tokens": "Tokens"}
+_EXTRAS = {
+    "extra_tool_calls": "Extra\ntool calls",
+    "extra_model_calls": "Extra\nmodel calls",
+    "extra_tokens": "Extra\ntokens",
+}
 
 
 def _tested(table: pd.DataFrame, labels: pd.Series) -> tuple[pd.DataFrame, list[str]]:

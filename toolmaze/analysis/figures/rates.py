@@ -82,7 +82,7 @@ def _bars(axes: Axes, rows: pd.DataFrame, metric: str, places: list[str], colour
     x = (rows["place"].map(places.index) + offset).to_numpy(dtype=float)
     value, low, high = (numbers(rows, metric + end) for end in ("", "_low", "_high"))
     axes.vlines(x, low, high, INK, linewidth=0.9)
-    axes.scatter(x, value, s=7, color=INK, linewidths=0, zorder=3, clip_on=False)
+    axes.plot(x, value, "o", markersize=2.5, color=INK, zorder=3, clip_on=False)
     for position, rate, top in zip(x, value, np.fmax(value, high), strict=True):
         text, y = ("n/a", 0) if np.isnan(rate) else (f"{rate:.0f}", top)
         axes.text(position, y + 2, text, ha="center", va="bottom", size=7.5 if len(shades) == 1 else 6.5)
@@ -112,17 +112,18 @@ def _small_multiples(rows: pd.DataFrame, metric: str, axis: str, y_label: str, x
     shade, colours = _shades(rows)
     rows = rows.assign(panel=_panel_names(rows), shade=shade, place=rows[axis].astype(str))
     places, panels = [str(place) for place in sorted(set(rows[axis]))], list(rows["panel"].unique())
-    most = 3 if len(places) * rows.groupby("panel")["shade"].nunique().max() > 7 else 4
+    bars = len(places) * int(rows.groupby("panel")["shade"].nunique().max())
+    most = 1 if len(places) > 8 else 3 if bars > 7 else 4
     lines = ceil(len(panels) / most)
     columns = ceil(len(panels) / lines)
-    width = min(WIDTH, 2 + 3.5 * columns)
+    width = min(WIDTH, 2 + max(3.5, 0.4 * bars) * columns)
     titles = [wrapped(name, int(12.5 * width / columns)) for name in panels]
     line_height = (2.3 if columns < 3 else 1.5) + 0.15 * max(title.count("\n") for title in titles)
     figure, axes = canvas(columns, lines, 0.8 + lines * line_height, width, sharey=True)
     spelt_out = axis == "mode" and columns < 3
     for panel, name, title in zip(axes, panels, titles, strict=False):
         _bars(panel, rows[rows["panel"] == name], metric, places, colours)
-        panel.set(xlabel="", ylabel="", ylim=(0, 114), yticks=_PERCENT_TICKS)
+        panel.set(xlabel="", ylabel="", xlim=(-0.5, len(places) - 0.5), ylim=(0, 114), yticks=_PERCENT_TICKS)
         panel.set_title(title, size=9)
         panel.set_xticks(range(len(places)), [MODE_NAMES[place] if spelt_out else place for place in places])
     for panel in axes[len(panels) :]:

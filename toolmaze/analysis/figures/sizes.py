@@ -76,7 +76,7 @@ def _size_axis(axes: Axes, sizes: pd.Series) -> None:
     margin = 4 if sizes.max() < 3 * sizes.min() else 1.8
     low, high = sizes.min() / margin, sizes.max() * margin
     axes.set(xscale="log", xlim=(low, high), ylim=(-5, 105), xlabel="Total parameters (log scale)")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 150 else (1, 2, 5)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(_size))
 
