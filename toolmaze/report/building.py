@@ -81,7 +81,7 @@ def sweep(
     notebooks: str | Path | None = None,
     sizes: str | Path | None = None,
 ) -> Path:
-    """Runs or resumes a config in `runs/<name>`, writes its report into `reports/<name>`, and returns the page."""
+    """Runs or resumes a config in `runs/<name>`, reports it in `reports/<name>`, and returns the page."""
     from toolmaze.sweep import load_config
 
     loaded = load_config(config, models)

@@ -1,6 +1,7 @@
 """Joins executed notebooks into one page: findings first, then each notebook without its code."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from nbconvert.exporters.html import HTMLExporter
 from toolmaze.report import METADATA
 
 NOTEBOOK_ONLY = "notebook-only"  # a cell's tag
-ORIGINS = {"own": "This run", "recorded": "Recorded with ToolMaze", "published": "Published by the paper"}
+_ORIGINS = ("own", "recorded", "published")
 
 _Cell = Any
 
@@ -98,13 +99,15 @@ def export(notebooks: Sequence[Path], title: str) -> str:
         marked += [output.metadata[METADATA] for output in outputs if METADATA in output.get("metadata", ())]
         if cells:
             sections.append(_section(cells, path.name, exporter, anchors))
-    findings = {name: [mark for mark in marked if mark["origin"] == key] for key, name in ORIGINS.items()}
+    findings = defaultdict(list)
+    for mark in sorted(marked, key=lambda mark: _ORIGINS.index(mark["origin"])):
+        findings[mark["label"]].append(mark)
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     return environment.get_template("index.html.j2").render(
         title=title,
-        findings={name: marks for name, marks in findings.items() if marks},
+        findings=findings,
         sections=sections,
         version=version("toolmaze"),
     )

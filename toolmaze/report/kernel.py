@@ -16,6 +16,7 @@ from nbclient.exceptions import DeadKernelError
 
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.records import Json
+from toolmaze.report.notebooks import read
 
 _START_SECONDS = 300
 _LONGEST_SOCKET_PATH = 90
@@ -40,8 +41,8 @@ class Kernel(AsyncKernelManager):
         """Executes `notebook` into `copy`. The next notebook sees none of its variables."""
         try:
             papermill.execute_notebook(
-                _literal(notebook),
-                _literal(copy),
+                read(notebook),
+                str(copy).replace("{", "{{").replace("}", "}}"),  # papermill takes it for a format string
                 parameters,
                 kernel_name=NATIVE_KERNEL_NAME,
                 language="python",
@@ -58,17 +59,12 @@ class Kernel(AsyncKernelManager):
             raise NotebookFailed(f"{notebook} stopped in cell {error.exec_count} with {cause}.") from None
         except DeadKernelError:
             raise Unfinished(
-                f"The kernel of {notebook.name} died, perhaps for lack of memory. Run the same command to go on."
+                f"The kernel of {notebook.name} died, perhaps for lack of memory. Run the command again."
             ) from None
         finally:
             for client in self._clients:
                 client.stop_channels()
             self._clients = ()
-
-
-def _literal(path: Path) -> str:
-    """papermill takes a path for a format string."""
-    return str(path).replace("{", "{{").replace("}", "}}")
 
 
 @contextmanager

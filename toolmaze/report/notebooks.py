@@ -3,6 +3,7 @@
 import re
 import shutil
 from pathlib import Path
+from typing import Any
 
 import nbformat
 
@@ -24,14 +25,19 @@ def copy_notebooks(out: str | Path = "notebooks") -> list[Path]:
         raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another folder.") from None
 
 
-def declared(path: Path) -> set[str]:
+def read(path: Path) -> Any:
     text = read_text(path, MAX_NOTEBOOK_MEGABYTES)
     try:
-        path.read_bytes().decode()
-        cells = nbformat.reads(text, as_version=4).cells  # type: ignore[no-untyped-call]
-        sources = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ())]
+        notebook = nbformat.convert(nbformat.reader.reads(text), 4)  # type: ignore[no-untyped-call]
+        nbformat.validate(notebook, relax_add_props=True)
     except (ValueError, AttributeError, TypeError, RecursionError, nbformat.ValidationError):
         raise UserError(f"{path} is not a notebook as Jupyter saves it. Mend or remove it.") from None
+    return notebook
+
+
+def declared(path: Path) -> set[str]:
+    """The names that the notebook's `parameters` cell sets."""
+    sources = [cell.source for cell in read(path).cells if "parameters" in cell.metadata.get("tags", ())]
     return set(re.findall(r"^(\w+)\s*[:=]", "\n".join(sources), re.MULTILINE))
 
 

@@ -92,7 +92,7 @@ class Page:
         if text := sentences if isinstance(sentences, str) else " ".join(sentences):
             anchor = f"finding-{next(_anchors)}"
             html = Markup('<p class="tm-finding" id="{}">{}{}</p>').format(anchor, _mark(origin), text)
-            mark = {"text": text, "origin": origin.kind, "name": origin.name, "anchor": anchor}
+            mark = {"text": text, "origin": origin.kind, "label": origin.label, "anchor": anchor}
             _show(html, text, {METADATA: mark} if lead else None)
 
     def figure(self, figure: "Figure", name: str, caption: str, origin: Origin | None = None) -> None:
@@ -154,8 +154,8 @@ class Page:
             save_dataset(run, self.out / "dataset")
             text = Markup(
                 "<p>Beside this page, <code>figures/</code> has every figure as SVG, PDF and PNG, and "
-                "<code>tables/</code> every table as CSV, Markdown and LaTeX. <code>dataset/</code> has a row for "
-                "each episode, and opens with <code>datasets.load_dataset</code>.</p>"
+                "<code>tables/</code> every table as CSV, Markdown and LaTeX. <code>dataset/</code> "
+                "has a row for each episode, and opens with <code>datasets.load_dataset</code>.</p>"
             )
             _show(text, text.striptags())
 

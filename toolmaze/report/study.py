@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from toolmaze.analysis import Run, load
+from toolmaze.analysis import load
 from toolmaze.bundle import DATA
 from toolmaze.diagnosis import Diagnosis, examine
 from toolmaze.errors import UserError
@@ -97,38 +97,47 @@ def _default_run() -> Path:
     raise UserError("There is no run yet. Run `toolmaze sweep`, or set `runs` to a run folder.")
 
 
-def _is_same_run(one: RunFolder, other: RunFolder) -> bool:
+def _shares_episodes(one: RunFolder, other: RunFolder) -> bool:
     """True of a copy, packed or resumed. A new run of the same config began at another time."""
-    first, second = one.manifest, other.manifest
-    return first.created == second.created and not first.conditions.keys().isdisjoint(second.conditions)
+    began_together = one.manifest.created == other.manifest.created
+    return began_together and not set(one.trial_ids()).isdisjoint(other.trial_ids())
+
+
+def _is_copy(one: RunFolder, other: RunFolder) -> bool:
+    return _shares_episodes(one, other) and set(one.trial_ids()) == set(other.trial_ids())
 
 
 class Study:
-    """`main` is the run of `runs`, by default the latest. `recorded` holds the other shipped runs, by name."""
+    """`main` is the run of `runs`, by default the latest. `recorded` holds the other shipped runs."""
 
     def __init__(self, runs: str | Path | Sequence[str | Path] | None = None) -> None:
         given = [runs] if isinstance(runs, str | Path) else runs or [_default_run()]
         paths = [Path(path).expanduser() for path in given]
         folders = {path: RunFolder(path) for path in paths if not path.is_file()}
-        self.recorded: dict[str, Source] = {}
-        copies: dict[Path, str] = {}
-        for shipped in map(RunFolder, _recorded()):
-            same = [path for path, folder in folders.items() if _is_same_run(folder, shipped)]
-            copies |= {
-                path: shipped.path.name
-                for path in same
-                if folders[path].manifest.planned == shipped.manifest.planned
-            }
-            if not same:
-                self.recorded[shipped.path.name] = _source([shipped.path], shipped.path.name)
+        shipped = {path.name: RunFolder(path) for path in _recorded()}
+        copies = {
+            path: name
+            for path, folder in folders.items()
+            for name, recorded in shipped.items()
+            if _is_copy(folder, recorded)
+        }
         own = [path for path in paths if path not in copies]
-        named = {name: _source([path], name) for path, name in copies.items()}
-        self.main = _source(own, None) if own else named.pop(copies[paths[0]])
-        self.recorded = named | self.recorded
+        self.recorded = {
+            name: _source([recorded.path], name)
+            for name, recorded in shipped.items()
+            if name in copies.values()
+            or not any(_shares_episodes(folders[path], recorded) for path in own if path in folders)
+        }
+        self.main = _source(own, None) if own else self.recorded.pop(copies[paths[0]])
 
     @property
     def sources(self) -> list[Source]:
         return [self.main, *self.recorded.values()]
+
+    def results_like(self, source: Source) -> pd.DataFrame:
+        """The user's results, or those of all recorded runs, in which a trial counts once."""
+        alike = [other.results for other in self.sources if other.kind == source.kind]
+        return pd.concat(alike).drop_duplicates("trial_id", ignore_index=True)
 
     def __repr__(self) -> str:
         return f"Study({self.main.label}; beside it: {', '.join(self.recorded) or 'nothing'})"

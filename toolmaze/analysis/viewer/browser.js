@@ -39,7 +39,9 @@ for (const root of document.querySelectorAll(".tm-browser:not([data-ready])")) {
     list.scrollTop = 0;
     chosen = undefined;
     shown.replaceChildren();
-    if (matches.length) open(matches[0], list.firstChild);
+    // An episode that met its fault shows more, so one of those opens if it is in view.
+    const first = Math.max(0, matches.slice(0, 9).findIndex((row) => row.hit));
+    if (matches.length) open(matches[first], list.children[first]);
   };
 
   for (const filter of filters) filter.onchange = update;

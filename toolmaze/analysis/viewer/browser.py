@@ -71,6 +71,7 @@ def browse(run: "Run", where: str | None = None, *, limit: int = 1000, megabytes
                     "task": clipped(episode.scenario.task_id, 100),
                     "level": episode.scenario.level,
                     "mode": episode.scenario.mode,
+                    "hit": any(event.fault for event in episode.events),
                     "verdict": own.verdict,
                     "reason": clipped(own.reason, 200),
                     "finding": list(dict.fromkeys(words(finding.label) for finding in findings)),

@@ -31,7 +31,7 @@ _FAULTS = {
 
 
 def words(label: str) -> str:
-    return label.replace("_", " ")
+    return label.replace("over_", "over-").replace("last_", "last-").replace("_", " ")
 
 
 @cache
@@ -115,7 +115,7 @@ def drawn(episode: Episode, own: Side, twin: Side | None, findings: "Sequence[Fi
 
 
 def show(subject: Episode | Scenario, twin: Episode | None = None) -> View:
-    """An episode with its graph, transcript, verdict and findings, or a scenario with its request and graph."""
+    """An episode with its graph, transcript, verdict and findings, or a scenario with its graph."""
     if isinstance(subject, Scenario):
         return View(str(_macros().scenario(subject, _place(subject), draw(subject))))
     if twin is None and isinstance(subject, _Viewable):

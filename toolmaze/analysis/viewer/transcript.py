@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolmaze.records import GIVE_UP, Episode, Event, Json, is_error
+from toolmaze.records import GIVE_UP, Episode, Event, Json, Objection, is_error
 
 MAX_CHARACTERS = 3000  # of one message or value
 MAX_ENTRIES = 300
@@ -109,10 +109,21 @@ def _without_event(name: str, arguments: Any) -> Entry:
     return Entry("agent", tool=clipped(name, 200), arguments=_fields(values), note="Not run.")
 
 
+def _sent_back(objection: Objection) -> Entry:
+    functions = (call.get("function", {}) for call in objection.draft.get("tool_calls") or ())
+    calls = (f"{function.get('name')}({function.get('arguments')})" for function in functions)
+    draft = " ".join([_text(objection.draft.get("content")), *calls]).strip()
+    return Entry("critic", f"{clipped(objection.text)}\nThe reply that was sent back: {clipped(draft)}")
+
+
 def _entries(episode: Episode) -> Iterator[Entry]:
     waiting = deque(episode.events)
+    step = 0
     for message in episode.messages:
         role = str(message.get("role"))
+        if role == "assistant":
+            step += 1
+            yield from (_sent_back(objection) for objection in episode.objections if objection.step == step)
         if role == "tool":
             continue  # the events hold the same results, and the true ones too
         if reasoning := _text(message.get("reasoning_content")):

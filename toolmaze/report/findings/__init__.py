@@ -1,7 +1,7 @@
 """Results as plain sentences, computed from the frames. A function with nothing to say gives no sentence."""
 
+from toolmaze.report.findings.grounded import accuracy, habits, hints, prediction
 from toolmaze.report.findings.paper import (
-    means,
     published_best,
     published_gap,
     published_prompt,
@@ -14,19 +14,25 @@ from toolmaze.report.findings.results import (
     recovery,
     reliability,
     scale_fits,
+    scaling,
     scope,
     success,
+    tasks_needed,
     trust_gap,
+    with_landmarks,
 )
 
 __all__ = [
+    "accuracy",
     "causes",
     "differences",
     "futile_retries",
     "guards",
+    "habits",
+    "hints",
     "judges",
     "label_table",
-    "means",
+    "prediction",
     "published_best",
     "published_gap",
     "published_prompt",
@@ -34,7 +40,10 @@ __all__ = [
     "recovery",
     "reliability",
     "scale_fits",
+    "scaling",
     "scope",
     "success",
+    "tasks_needed",
     "trust_gap",
+    "with_landmarks",
 ]

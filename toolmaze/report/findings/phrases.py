@@ -37,6 +37,14 @@ def points(row: Row, digits: int = 0) -> str:
     return f"{row['difference']:+z.{digits}f} points{_interval(row, 'difference', digits)}"
 
 
+def hedge(row: Row) -> str:
+    if row["verdict"] in ("higher", "lower"):
+        return ""
+    if row["difference_low"] > 0 or row["difference_high"] < 0:
+        return ", which is not clear once the number of tests is allowed for"
+    return ", too little evidence to call it a difference"
+
+
 def spread(values: pd.Series) -> str:
     low, high = f"{values.min():z.0f}%", f"{values.max():z.0f}%"
     return low if low == high else f"{low} to {high}"

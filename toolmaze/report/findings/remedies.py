@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from toolmaze.analysis.viewer import words
 from toolmaze.diagnosis import LABELS, Diagnosis
-from toolmaze.report.findings.phrases import Row, counted, listed, points, rows, subjects, who
+from toolmaze.report.findings.phrases import Row, counted, hedge, listed, points, rows, subjects, who
 
 _MOST_CAUSES = 3
 
@@ -20,7 +21,7 @@ def causes(diagnosis: Diagnosis) -> Iterator[str]:
     commonest = explained["primary"].value_counts().head(_MOST_CAUSES)
     whose = " of scripted agents" * bool((failed["player"] == "reference").all())
     if len(commonest):
-        named = (f"{str(label).replace('_', ' ')} ({count:,})" for label, count in commonest.items())
+        named = (f"{words(str(label))} ({count:,})" for label, count in commonest.items())
         verb = "causes are" if len(commonest) > 1 else "cause is"
         yield f"In {counted(len(failed), 'failed episode')}{whose}, the commonest {verb} {listed(named)}."
     if unexplained := len(failed) - len(explained):
@@ -32,7 +33,7 @@ def label_table(diagnosis: Diagnosis) -> pd.DataFrame:
     counts = diagnosis.counts([]).sort_values(["primary", "found"], ascending=False)
     return pd.DataFrame(
         {
-            "label": counts["label"].str.replace("_", " "),
+            "label": counts["label"].map(words),
             "meaning": counts["label"].map(LABELS),
             "found": counts["found"],
             "terminal": counts["terminal"],
@@ -42,12 +43,14 @@ def label_table(diagnosis: Diagnosis) -> pd.DataFrame:
 
 
 def futile_retries(diagnosis: Diagnosis) -> Iterator[str]:
-    met = diagnosis.results().query("hits.fillna(0) > 0")
-    if len(met):
-        yield (
-            f"The agent retried in vain in {met['futile_retry'].sum():,} of the "
-            f"{counted(len(met), 'episode')} that met a fault."
+    levels = diagnosis.results().groupby("level")["futile_retry"].agg(["sum", "size"])
+    if levels["sum"].any():
+        counts = (
+            f"{row['sum']:,} of {row['size']:,} at {row['level']}" for row in rows(levels.reset_index())
         )
+        yield f"Episodes with a futile retry: {', '.join(counts)}."
+    elif len(levels):
+        yield f"None of the {counted(levels['size'].sum(), 'episode')} has a futile retry."
 
 
 def _under_faults(effects: pd.DataFrame) -> pd.DataFrame:
@@ -67,13 +70,11 @@ def guards(effects: pd.DataFrame) -> Iterator[str]:
         chosen = (
             f"The best of {len(gains)} guarded conditions" if len(gains) > 1 else "The one guarded condition"
         )
-        unclear = ", which these tasks cannot tell from no change" * (
-            row["verdict"] not in ("higher", "lower")
-        )
+        unguarded = who(row | {"condition": row["baseline"]})
         yield (
-            f"{chosen} is {who(row | {'condition': row['baseline']})} with {row['guards'].replace('+', ' + ')}. "
+            f"{chosen} is {unguarded} with {row['guards'].replace('+', ' + ')}. "
             f"Success under faults goes from {row['baseline_value']:.0f}% to {row['value']:.0f}%: "
-            f"{points(row)}{unclear}."
+            f"{points(row)}{hedge(row)}."
         )
         if price := _price(row):
             yield f"That costs {price} an episode."

@@ -9,8 +9,8 @@ from toolmaze import analysis
 from toolmaze.analysis.compare import CANNOT_TELL
 from toolmaze.analysis.frames import TASK
 from toolmaze.report.findings.phrases import (
-    Row,
     counted,
+    hedge,
     listed,
     opening,
     percent,
@@ -23,7 +23,7 @@ from toolmaze.report.findings.phrases import (
 from toolmaze.report.study import Source
 
 _PLAYERS = {"model": "model", "agent": "agent", "reference": "scripted reference agent"}
-_MOST_SENTENCES = 3
+_LANDMARKS = r"(careful|replan|naive)(,|$)"
 
 
 def scope(source: Source) -> Iterator[str]:
@@ -32,9 +32,10 @@ def scope(source: Source) -> Iterator[str]:
     scored = results.dropna(subset="success")
     if len(scored):
         players = scored.groupby("player")["model"].nunique()
+        cast = listed(counted(players[key], noun) for key, noun in _PLAYERS.items() if key in players)
         yield (
-            f"{listed(counted(players[key], noun) for key, noun in _PLAYERS.items() if key in players)} played "
-            f"{counted(len(scored.drop_duplicates(TASK)), 'task')} ({listed(scored['suite'])}) in "
+            f"{cast} played {counted(len(scored.drop_duplicates(TASK)), 'task')} of the "
+            f"{listed(scored['suite'])} suite{'s' * (scored['suite'].nunique() > 1)}, in "
             f"{counted(len(scored), 'scored episode')}."
         )
         if list(players.index) == ["reference"]:
@@ -47,7 +48,7 @@ def scope(source: Source) -> Iterator[str]:
             f"{errored:,} lost to a provider's error"
         ] * bool(errored)
         yield f"The run is unfinished: of {totals['planned'].sum():,} planned episodes, {listed(gaps)}."
-        yield "Every rate rests on the scored episodes alone."
+        yield "Rates rest on the scored episodes alone, so conditions may differ in the tasks behind them."
     if skipped := source.diagnosis.skipped:
         yield f"{counted(len(skipped), 'malformed record')} could not be read. The first: {skipped[0]}"
     yield from source.warnings
@@ -69,7 +70,9 @@ def _rates(summary: pd.DataFrame, condition: str) -> str:
 
 
 def success(source: Source) -> Iterator[str]:
+    """Grounded tasks are left to their own section, whose intervals allow for families that share data."""
     summary = source.summary
+    summary = summary[~summary["condition"].isin(source.results.dropna(subset="success_exact")["condition"])]
     for _, suite in subjects(_totals(summary, "all")).groupby("suite"):
         best, *others = rows(suite.sort_values("tsr", ascending=False, kind="stable"))
         rates = _rates(summary, best["condition"])
@@ -85,29 +88,25 @@ def success(source: Source) -> Iterator[str]:
 
 
 def recovery(source: Source) -> Iterator[str]:
-    faulted = subjects(_totals(source.summary, "faulted"))
-    met = faulted.dropna(subset="prr").sort_values("prr", ascending=False, kind="stable")
-    if len(met) == 1:
-        [row] = rows(met)
-        yield opening(
-            f"{who(row)} reaches the fault in {percent(row, 'exposure')} of the episodes that have one, and "
-            f"recovers from {percent(row, 'prr')} of the {counted(row['hits'], 'fault')} that it meets."
-        )
-    elif len(met):
-        best = rows(met)[0]
-        yield (
-            f"Recovery is highest for {who(best)}: {percent(best, 'prr')} of the {counted(best['hits'], 'fault')} "
-            f"that it meets, against {spread(met['prr'][1:])} for the rest."
-            if best["prr"]
-            else f"No condition recovers from any fault: {met['hits'].sum():,} were met in all."
-        )
+    for _, suite in subjects(_totals(source.summary, "faulted")).groupby("suite"):
+        yield from _recovery(suite.dropna(subset="prr").sort_values("prr", ascending=False, kind="stable"))
+        if never := [who(row) for row in rows(suite[suite["hits"].fillna(-1) == 0])]:
+            yield f"Recovery is undefined for {listed(never)}, which never reached a fault."
+
+
+def _recovery(met: pd.DataFrame) -> Iterator[str]:
+    for best in rows(met)[:1]:
+        recovered = f"{percent(best, 'prr')} of the {counted(best['hits'], 'fault')} that it meets"
+        if len(met) == 1:
+            reached = f"reaches the fault in {percent(best, 'exposure')} of the episodes that have one"
+            yield opening(f"{who(best)} {reached}, and recovers from {recovered}.")
+            return
+        if best["prr"]:
+            rest = spread(met["prr"][1:])
+            yield f"Recovery is highest for {who(best)}: {recovered}, against {rest} for the rest."
+        else:
+            yield f"No condition recovers from any fault: {met['hits'].sum():,} were met in all."
         yield f"They reach the fault in {spread(met['exposure'])} of the episodes that have one."
-    if never := [who(row) for row in rows(faulted[faulted["hits"].fillna(-1) == 0])]:
-        yield f"Recovery is undefined for {listed(never)}, which never reached a fault."
-
-
-def _hedge(row: Row) -> str:
-    return ", too little evidence to call it a difference" * (row["verdict"] not in ("higher", "lower"))
 
 
 def trust_gap(gaps: pd.DataFrame) -> Iterator[str]:
@@ -116,25 +115,36 @@ def trust_gap(gaps: pd.DataFrame) -> Iterator[str]:
     overall = overall[overall["explicit"] + overall["implicit"] > 0]
     if len(overall) > 1:
         clear = (overall["verdict"] == "higher").sum()
-        yield f"Errors are clearly easier to recover from than wrong data for {clear} of {len(overall)} conditions."
+        verb = "handle" if clear > 1 else "handles"
+        yield f"Of {len(overall)} conditions, {clear or 'none'} clearly {verb} errors better than wrong data."
     for row in rows(overall.nlargest(1, "difference")):
         subject = f"The gap is widest for {who(row)}, which" if len(overall) > 1 else who(row)
         yield (
-            f"{subject} recovers from {row['explicit']:.0f}% of explicit errors and {row['implicit']:.0f}% of "
-            f"wrong data: {points(row)}{_hedge(row)}."
+            f"{subject} recovers from {row['explicit']:.0f}% of errors and {row['implicit']:.0f}% "
+            f"of wrong data: {points(row)}{hedge(row)}."
         )
 
 
 def differences(table: pd.DataFrame, compared: str) -> Iterator[str]:
-    """From `analysis.compare`: the largest clear differences, and how many are not clear."""
+    """From `analysis.compare`: how many differences are clear, and the largest of them."""
     tested = table.dropna(subset="verdict")
     clear = tested[tested["verdict"] != CANNOT_TELL].sort_values("difference", key=abs, ascending=False)
-    for row in rows(clear)[:_MOST_SENTENCES]:
+    if len(tested) > 1:
+        verb = "show" if len(clear) > 1 else "shows"
+        comparisons = f"{len(tested)} comparisons of {compared.lower()}"
+        yield f"Of {comparisons}, {len(clear) or 'none'} {verb} a clear difference."
+    for row in rows(clear if len(tested) > 1 else tested)[:1]:
         mode = {"all": "", "faulted": " under faults"}.get(row["mode"], f" in {row['mode']}")
-        more = "more" if row["difference"] > 0 else "less"
-        yield f"{who(row)} succeeds {more} often than {who({'condition': row['baseline']})}{mode}: {points(row)}."
-    if unclear := len(tested) - len(clear):
-        yield f"In {unclear} of {counted(len(tested), 'comparison')} of {compared.lower()}, these tasks cannot tell the two apart."
+        baseline = who({"condition": row["baseline"]})
+        yield f"Against {baseline}{mode}, the success of {who(row)} is {points(row)}{hedge(row)}."
+
+
+def tasks_needed(table: pd.DataFrame, difference: float = 10) -> Iterator[str]:
+    """What a comparison that could not tell would take, given how much its tasks vary."""
+    unclear = table.loc[(table["verdict"] == CANNOT_TELL) & (table["task_sd"] > 0), "task_sd"]
+    if len(unclear):
+        needed = analysis.tasks_needed(difference, float(unclear.median()))
+        yield f"One comparison would show a true difference of {difference:g} points with {needed:,} tasks."
 
 
 def judges(source: Source, rankings: pd.DataFrame) -> Iterator[str]:
@@ -143,30 +153,51 @@ def judges(source: Source, rankings: pd.DataFrame) -> Iterator[str]:
         lenient = (both["success_paper"] > both["success"]).sum()
         strict = (both["success_paper"] < both["success"]).sum()
         yield (
-            f"Of {counted(len(both), 'episode')}, the paper's judge passes {lenient:,} that ours fails, and fails "
-            f"{strict:,} that ours passes."
+            f"Of {counted(len(both), 'episode')}, the paper's judge passes {lenient:,} that ours fails, "
+            f"and fails {strict:,} that ours passes."
             if lenient or strict
             else f"The two judges agree on all {counted(len(both), 'episode')}."
         )
     if (holds := analysis.ranking_holds(rankings)) is not None:
-        yield f"The ranking {'is the same under' if holds else 'changes with'} the judge and the RC convention."
+        yield f"The ranking {'holds under both' if holds else 'differs between'} judges and RC conventions."
 
 
 def scale_fits(source: Source, sizes: str | Path | None = None) -> dict[str, analysis.Scaling]:
-    """A run's series on tasks with routes. A variant that only one model ran is left to the other sections."""
+    """A run's series on tasks with routes. A variant that only one model ran is left out."""
     results = source.results.dropna(subset="success_paper")
     fits = analysis.scale_run(results, sizes)
     plain = analysis.scale_run(results[results["guards"].isna() & results["error_help"].isna()], sizes)
     return {name: fit for name, fit in fits.items() if len(fit.points) > 1 or name in plain}
 
 
+def scaling(name: str, fit: analysis.Scaling) -> Iterator[str]:
+    slopes = [
+        f"{noun} by {line.slope.value:+z.0f} points ({line.slope.low:z.0f} to {line.slope.high:z.0f})"
+        for metric, noun in (("tsr", "clean success"), ("prr", "recovery"))
+        if (line := fit.lines.get(metric))
+    ]
+    if slopes:
+        yield f"Over {len(fit.fitted)} models ({name}), tenfold size changes {listed(slopes)}."
+    if fit.ratio is None:
+        yield f"There is no {'ratio of slopes' if slopes else f'scale fit ({name})'}. {fit.explanation}"
+    else:
+        interval = "{:z.2f} to {:z.2f}".format(*fit.ratio_interval) if fit.ratio_interval else "unbounded"
+        yield f"The ratio of the two is {fit.ratio:z.2f}, and its 95% interval is {interval}."
+    yield from (f"{model} is left out: {why}." for model, why in fit.left_out.items())
+
+
 def reliability(table: pd.DataFrame) -> Iterator[str]:
-    """From `analysis.pass_k_table`."""
-    overall = subjects(table[table["mode"] == "all"]).groupby("condition", sort=False)
-    for _, curve in list(overall)[:_MOST_SENTENCES]:
-        first, *later = rows(curve)
-        for last in later[-1:]:
-            yield opening(
-                f"{who(first)} passes one try {percent(first, 'pass_k')} of the time, and all of {last['k']} tries "
-                f"{percent(last, 'pass_k')}."
-            )
+    """From `analysis.pass_k_table`, for one mode: the condition that holds up best over the most tries."""
+    for last in rows(table.sort_values(["k", "pass_k"]))[-1:]:
+        first = rows(table[table["condition"] == last["condition"]])[0]
+        best = ", the most reliable," * (table["condition"].nunique() > 1)
+        yield opening(
+            f"{who(first)}{best} passes one try {percent(first, 'pass_k')} of the time, and all of "
+            f"{last['k']} tries {percent(last, 'pass_k')}."
+        )
+
+
+def with_landmarks(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows for a figure: beside models, only the scripted agents that mark floor, middle and ceiling."""
+    scripted = table["player"] == "reference"
+    return table if scripted.all() else table[~scripted | table["condition"].str.match(_LANDMARKS)]

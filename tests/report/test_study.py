@@ -1,0 +1,120 @@
+"""Recorded runs stand beside the user's, and the sentences say what the numbers do."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.report_runs import as_model, stored
+from toolmaze import UserError, analysis, generate
+from toolmaze.agents.reference import reference_agent
+from toolmaze.report import findings, study
+from toolmaze.report.study import Study
+from toolmaze.store import pack
+
+SCENARIOS = generate("short", tasks_per_level=3)
+
+
+def acting(agent, name, scenarios=SCENARIOS, **trial):
+    return [as_model(s, name, agent=reference_agent(agent, s), **trial) for s in scenarios]
+
+
+def began(folder, when):
+    manifest = folder / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"created": when}))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def shipped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(study, "RECORDED", tmp_path / "shipped")
+
+
+@pytest.fixture
+def original(tmp_path):
+    """The run that was shipped as `ladder`. `guards` began as a copy of it."""
+    folder = began(stored(tmp_path / "original", acting("naive", "m", SCENARIOS[:5])), "2020-01-01")
+    pack(folder, study.RECORDED / "ladder")
+    shutil.copytree(folder, tmp_path / "guarded")
+    stored(tmp_path / "guarded", acting("naive", "m", SCENARIOS[:5], guards=("retry",)))
+    pack(tmp_path / "guarded", study.RECORDED / "guards")
+    return folder
+
+
+def labels(*runs):
+    return [source.label for source in Study(runs).sources]
+
+
+def test_a_users_run_of_the_same_trials_is_kept_apart(original, tmp_path):
+    own = stored(tmp_path / "own", acting("careful", "m", SCENARIOS[:5]))
+    opened = Study([own])
+    assert labels(own) == ["This run", "Recorded run: ladder", "Recorded run: guards"]
+    assert [source.results["success"].sum() for source in opened.sources[:2]] == [5, 1]
+    assert len(opened.results_like(opened.main)) == 5
+    assert len(opened.results_like(opened.recorded["ladder"])) == 10
+    assert len(Study([own, original]).main.results) == 5
+
+
+def test_a_recorded_run_is_marked_and_shown_once_however_it_is_named(original):
+    for runs in ([study.RECORDED / "ladder"], [original], [original, "shipped/ladder"], []):
+        assert labels(*runs) == ["Recorded run: ladder", "Recorded run: guards"]
+
+
+def test_a_copy_that_the_user_has_added_to_is_theirs_and_not_counted_twice(original):
+    stored(original, acting("careful", "other", SCENARIOS[:5]))
+    assert labels(original) == ["This run"]
+
+
+def test_a_run_that_has_grown_is_read_again(tmp_path):
+    stored(tmp_path / "run", acting("naive", "m", SCENARIOS[:2]))
+    assert len(Study("run").main.results) == 2
+    stored(tmp_path / "run", acting("naive", "m", SCENARIOS[:5]))
+    assert len(Study("run").main.results) == 5
+
+
+def test_with_no_run_at_all_the_message_says_how_to_get_one():
+    with pytest.raises(UserError, match="toolmaze sweep"):
+        Study()
+
+
+def source_of(tmp_path, *episodes):
+    return Study(stored(tmp_path / "run", [episode for some in episodes for episode in some])).main
+
+
+def said(sentences):
+    return " ".join(sentences)
+
+
+def test_sentences_about_one_model(tmp_path):
+    source = source_of(tmp_path, acting("replan", "m"))
+    assert said(findings.success(source)).startswith(
+        "m succeeds in 100% (76 to 100) of 12 clean episodes and 50% "
+    )
+    assert "recovers from 50% " in said(findings.recovery(source))
+    gap = said(findings.trust_gap(analysis.gap(source.results)))
+    assert gap.startswith("m recovers from 100% of errors and 0% of wrong data: +100 points")
+    assert "evidence" not in gap
+    assert (
+        said(findings.causes(source.diagnosis))
+        == "In 24 failed episodes, the commonest cause is over-trust (24)."
+    )
+
+
+def test_sentences_about_several_models_name_the_right_direction(tmp_path):
+    source = source_of(tmp_path, acting("idle", "a"), acting("careful", "b"), acting("careful", "c"))
+    assert "b succeeds most often, level with c" in said(findings.success(source))
+    assert "The lowest is a, with 0%" in said(findings.success(source))
+    assert "Recovery is undefined for a, which never reached a fault." in said(findings.recovery(source))
+    compared = said(findings.differences(analysis.compare(source.results), "Models"))
+    assert "Of 3 comparisons of models, 2 show a clear difference." in compared
+    assert "the success of a is -100 points" in compared
+
+
+def test_a_small_gain_is_not_called_one(tmp_path):
+    few = SCENARIOS[:10]
+    source = source_of(tmp_path, acting("naive", "m", few), acting("naive", "m", few, guards=("retry",)))
+    sentence = said(findings.guards(analysis.guard_effects(source.results)))
+    assert "m with retry. Success under faults goes from 0% to 25%" in sentence
+    assert "too little evidence" in sentence
+    assert "On clean tasks the change is +0 points" in sentence
