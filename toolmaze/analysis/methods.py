@@ -111,10 +111,28 @@ def _facts(facts: Json) -> str:
     )
 
 
-def _provenance(manifests: list[Manifest]) -> Iterator[str]:
-    served = {model: facts for manifest in manifests for model, facts in manifest.provenance.items() if facts}
-    for model, facts in served.items():
-        yield f"{model} was served locally ({_facts(facts)})."
+def _provenance(results: pd.DataFrame, manifests: list[Manifest]) -> Iterator[str]:
+    """What the local models that played have in common is said once."""
+    played = set(results["model"])
+    served = [
+        (model, facts)
+        for manifest in manifests
+        for model, facts in manifest.provenance.items()
+        if facts and model in played
+    ]
+    if not served:
+        return
+    shared = {
+        name: value
+        for name, value in served[0][1].items()
+        if all(facts.get(name) == value for _, facts in served)
+    }
+    yield f"Local models ran on llama.cpp ({_facts(shared)})."
+    own = (
+        _facts({name: value for name, value in facts.items() if name not in shared}) for _, facts in served
+    )
+    if distinct := [text for text in dict.fromkeys(own) if text]:
+        yield f"They were: {'; '.join(distinct)}."
 
 
 def _completeness(run: Run) -> Iterator[str]:
@@ -148,7 +166,7 @@ def methods(run: Run) -> str:
     sentences = [
         *_tasks(played, manifests),
         *_players(played),
-        *_provenance(manifests),
+        *_provenance(played, manifests),
         *_software(manifests),
     ]
     sentences += [*_imported(traces), *_completeness(run), *[_SCORING] * bool(len(played)), _STATISTICS]

@@ -36,7 +36,7 @@ _EXTRAS = {
 }
 
 
-def _tested(table: pd.DataFrame, labels: pd.Series) -> tuple[pd.DataFrame, list[str]]:
+def tested_rows(table: pd.DataFrame, labels: pd.Series) -> tuple[pd.DataFrame, list[str]]:
     """Models come before scripted agents, and only a difference that passed its test is filled."""
     table = table.assign(label=labels).sort_values(
         "player", key=lambda kinds: kinds.map(list(PLAYERS).index), kind="stable"
@@ -76,7 +76,7 @@ def _around_zero(panels: list[Axes], rows: pd.DataFrame, column: str, least: flo
         panel.tick_params(axis="x", labelsize=8)
 
 
-def _panels(axes: list[Axes], rows: pd.DataFrame, by: str, titles: dict[str, str]) -> None:
+def difference_panels(axes: list[Axes], rows: pd.DataFrame, by: str, titles: dict[str, str]) -> None:
     for panel, (name, title) in zip(axes, titles.items(), strict=True):
         dots(panel, rows[rows[by] == name], "difference")
         panel.set_title(title, size=9)
@@ -84,7 +84,7 @@ def _panels(axes: list[Axes], rows: pd.DataFrame, by: str, titles: dict[str, str
     _around_zero(axes, rows, "difference", least=5)
 
 
-def _finish(
+def with_verdict_key(
     figure: Figure, rows: pd.DataFrame, heading: str, entries: dict[str, Artist] | None = None
 ) -> Figure:
     legend(figure, (entries or {}) | _verdict_entries(rows), columns=6 if len(figure.axes) > 1 else 2)
@@ -116,11 +116,11 @@ def differences(table: pd.DataFrame) -> Figure:
     if table.empty:
         return nothing("no two conditions differ in this alone")
     labels, against = _comparison_labels(table)
-    rows, names = _tested(table, labels)
+    rows, names = tested_rows(table, labels)
     titles = {mode: title for mode, title in MODE_NAMES.items() if mode in set(rows["mode"])}
     figure, axes = forest(names, len(titles), extra_height=1.7)
-    _panels(axes, rows, "mode", titles)
-    return _finish(figure, rows, f"Difference in {_metric(rows)}{against}, with 95% intervals")
+    difference_panels(axes, rows, "mode", titles)
+    return with_verdict_key(figure, rows, f"Difference in {_metric(rows)}{against}, with 95% intervals")
 
 
 @styled
@@ -128,7 +128,7 @@ def guard_effects(table: pd.DataFrame) -> Figure:
     """Each guard's harm on clean tasks, its gain under faults, and what it adds to a faulted episode."""
     if table.empty:
         return nothing("no guarded condition has an unguarded twin")
-    rows, names = _tested(table, table["condition"])
+    rows, names = tested_rows(table, table["condition"])
     # Without a pooled row, a condition has one faulted mode at most.
     pooled = rows["mode"].eq(FAULTED).groupby(rows["condition"]).transform("any")
     rows = rows.assign(mode=rows["mode"].where(pooled | rows["mode"].eq("P0"), FAULTED))
@@ -139,13 +139,13 @@ def guard_effects(table: pd.DataFrame) -> Figure:
     extras = {column: title for column, title in _EXTRAS.items() if costs[column].notna().any()}
     widths = [1.4] * len(titles) + [1] * len(extras)
     figure, axes = forest(names, len(widths), extra_height=1.6, width_ratios=widths)
-    _panels(axes[: len(titles)], rows, "mode", titles)
+    difference_panels(axes[: len(titles)], rows, "mode", titles)
     for panel, (column, title) in zip(axes[len(titles) :], extras.items(), strict=True):
         dots(panel, costs, column, shape="s")
         _around_zero([panel], costs, column, least=1)
         panel.set_title(title, size=9)
         panel.set_xlabel("per episode", size=8.5)
-    return _finish(figure, rows, "Guarded less unguarded, with 95% intervals")
+    return with_verdict_key(figure, rows, "Guarded less unguarded, with 95% intervals")
 
 
 @styled
@@ -153,7 +153,7 @@ def gap(table: pd.DataFrame) -> Figure:
     """The rates under explicit and implicit faults, and the gap between them."""
     if table.empty:
         return nothing("no condition met both explicit and implicit faults")
-    rows, names = _tested(table, table["condition"])
+    rows, names = tested_rows(table, table["condition"])
     titles = {faults: _GAP_TITLES[faults] for faults in PERSISTENCE if faults in set(rows["faults"])}
     figure, (rates, *axes) = forest(
         names, 1 + len(titles), extra_height=1.6, width_ratios=[1.8] + [1] * len(titles)
@@ -165,8 +165,8 @@ def gap(table: pd.DataFrame) -> Figure:
         dots(rates, widest.assign(filled=True), side, shape)
     rates.set_title(METRICS[rows["metric"].iloc[0]], size=9)
     rates.set(xlim=(-6, 106), xticks=range(0, 101, 25), xlabel="%")
-    _panels(axes, rows, "faults", titles)
+    difference_panels(axes, rows, "faults", titles)
     entries: dict[str, Artist] = {side.capitalize(): marker(INK, shape) for side, shape in shapes.items()}
-    return _finish(
+    return with_verdict_key(
         figure, rows, f"{_metric(rows)} under explicit faults less implicit ones, with 95% intervals", entries
     )

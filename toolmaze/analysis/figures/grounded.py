@@ -4,7 +4,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from toolmaze.analysis.figures.effects import _finish, _panels, _tested
+from toolmaze.analysis.figures.effects import difference_panels, tested_rows, with_verdict_key
 from toolmaze.analysis.figures.style import (
     PALETTE,
     PLAYERS,
@@ -79,11 +79,11 @@ def habits(table: pd.DataFrame) -> Figure:
 def hint_effect(table: pd.DataFrame) -> Figure:
     if table.empty:
         return nothing("no data was run both with and without hints")
-    rows, names = _tested(table, table["condition"])
+    rows, names = tested_rows(table, table["condition"])
     titles = {pair: pair for pair in sorted(set(rows["pair"]))}
     figure, axes = forest(names, len(titles), extra_height=1.6)
-    _panels(axes, rows, "pair", titles)
-    return _finish(figure, rows, "Accuracy with hints less without, with 95% intervals")
+    difference_panels(axes, rows, "pair", titles)
+    return with_verdict_key(figure, rows, "Accuracy with hints less without, with 95% intervals")
 
 
 @styled

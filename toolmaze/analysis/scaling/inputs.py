@@ -103,7 +103,7 @@ def _checked(row: Row, column: str, value: float, valid: Callable[[float], bool]
 
 
 def _read(path: str | Path, rates: Mapping[str, tuple[str, ...]]) -> pd.DataFrame:
-    rows = read_rows(path, _MODEL | rates, ["model", "params_b", *rates])
+    rows = read_rows(path, {**_MODEL, **rates}, ["model", "params_b", *rates])
     anywhere, among_sizes = _decimal_marks(rows, ["params_b", *rates]), _decimal_marks(rows, ["params_b"])
     # A size misread here is wrong a thousandfold, so only other sizes can settle what its mark means.
     size_doubt = "," * (among_sizes != {","}) + "." * ("," in anywhere and "." not in among_sizes)
