@@ -48,6 +48,7 @@ class ValueType(Draw):
     possible: tuple[float | None, float | None] | None = None
     absurd: float | None = None
     private: bool = False
+    same_domain_only: bool = Field(default=False, exclude=True)  # guides the generator; no task needs it
 
 
 class Rule(Record):

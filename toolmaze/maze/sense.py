@@ -31,6 +31,8 @@ def _flaws(errand: Errand) -> Iterator[float]:
             for name in filter(makers.__contains__, bound[slot]):
                 if makers[name].is_action and not piece.is_action:
                     yield _NEVER  # looks up who owns the letter that it has just written
+                if types[name].same_domain_only and piece.domain != makers[name].domain:
+                    yield _NEVER  # counts the words of a passport scan
                 if kind == TEXT and not _is_worth_telling(errand, name, makers[name]):
                     yield _NEVER
                 if types[name].days and kind not in (name, TEXT) and not _are_akin(piece, makers[name]):

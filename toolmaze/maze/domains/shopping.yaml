@@ -5,7 +5,7 @@ types:
   returned_order_id: {is: order_id, noun: the original order}
   buyer_id: {is: customer_id, noun: the buyer}
   ordered_sku: {is: product_sku, noun: the ordered product}
-  order_invoice_id: {is: invoice_id, noun: the order's invoice}
+  order_invoice_id: {is: invoice_id, noun: the order's invoice, same_domain_only: true}
   checkout_payment_id: {about: Checkout payment ID, noun: the checkout payment, given: "checkout payment {}",
                         pattern: "CHK-#####"}
   order_paid_usd: {is: amount_usd, about: Amount paid for an order in US dollars, noun: the amount paid,

@@ -42,7 +42,7 @@ types:
   traveler_profile_id: {about: Traveler profile ID, noun: the traveler profile, given: "traveler profile {}",
                         pattern: "TVP-####"}
   visa_file_id: {about: Visa file number, noun: the visa file, given: "visa file {}", pattern: "VF-#####"}
-  passport_scan_id: {private: true, is: document_id, noun: the passport scan}
+  passport_scan_id: {is: document_id, noun: the passport scan, private: true, same_domain_only: true}
   passport_number: {private: true, about: Passport number, noun: the passport number, given: "passport number {}",
                     pattern: "P?######"}
   visa_application_id: {about: Visa application number, noun: the visa application, pattern: "VAP-#####"}
