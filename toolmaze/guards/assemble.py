@@ -30,18 +30,15 @@ def check_guards(names: Iterable[str]) -> None:
             raise UserError(f"Unknown guard '{name}'. {mend}")
 
 
-def assemble(
-    names: Sequence[str], request: str, tools: Iterable[ToolSpec], contracts: Contracts, give_up: str
-) -> list[Guard]:
-    """Fresh guards, the one nearest to the agent first. `give_up` tells the agent how to stop."""
+def assemble(names: Sequence[str], request: str, catalog: Catalog, contracts: Contracts) -> list[Guard]:
+    """Fresh guards, the one nearest to the agent first."""
     check_guards(names)
-    catalog = Catalog(tools)
     guards: dict[str, Guard] = {
         "ground": Ground(catalog, request),
         "curate": Curate(catalog, request),
         "second-source": SecondSource(catalog, request),
-        "recover": Recover(catalog, give_up),
-        "monitor": Monitor(catalog, contracts, request, give_up),
+        "recover": Recover(catalog),
+        "monitor": Monitor(catalog, contracts, request),
         "retry": Retry(catalog),
     }
     wanted = {*names, "retry"} if "recover" in names else set(names)
@@ -57,7 +54,7 @@ def tool_guards(names: Sequence[str], request: str, tools: Iterable[ToolSpec]) -
     """The guards of one episode, for `Attempt`. The critic is not among them: it wraps the model."""
     contracts = _bundled_contracts() if "monitor" in names else Contracts()
     offered = [tool for tool in tools if tool.name != GIVE_UP]
-    guards = assemble(names, request, offered, contracts, f"call {GIVE_UP}")
+    guards = assemble(names, request, Catalog(offered, f"call {GIVE_UP}"), contracts)
 
     def guarded(name: str, arguments: Json, call: ToolCall) -> Json:
         return drive(chained(guards, Call(name, arguments)), lambda step: call(step.tool, step.arguments))

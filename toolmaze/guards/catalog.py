@@ -4,7 +4,7 @@ from collections.abc import Collection, Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from toolmaze.guards.steps import WARNING, Call
-from toolmaze.guards.values import words
+from toolmaze.guards.values import FREE_TEXT, words
 from toolmaze.records import Json, ToolSpec, is_error
 
 LONGEST_ROUTE = 4
@@ -29,7 +29,8 @@ class Route(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, tools: Iterable[ToolSpec]) -> None:
+    def __init__(self, tools: Iterable[ToolSpec], give_up: str = "stop and say so") -> None:
+        self.give_up = give_up  # how an agent with these tools ends a task that cannot be done
         self.specs = {tool.name: tool for tool in tools}
 
     def is_read(self, tool: str) -> bool:
@@ -42,6 +43,18 @@ class Catalog:
 
     def main_output(self, tool: str) -> str | None:
         return main_field(self.specs[tool].outputs, self.parameters(tool)) if tool in self.specs else None
+
+    def gives_number(self, tool: str) -> bool:
+        return self.is_read(tool) and self.specs[tool].outputs.get(self.main_output(tool) or "") in _NUMERIC
+
+    def dead_end(self, tool: str) -> str:
+        """What to tell an agent when no route leads around the tool."""
+        field = self.main_output(tool) or ""
+        plain = self.specs[tool].outputs.get(field) in ("string", *_NUMERIC) and not words(field) & FREE_TEXT
+        if plain:
+            return f"No other tool gives {field}. Do not make it up: {self.give_up}."
+        # Files and rows can often be had in ways that no spec shows, such as by running code.
+        return f"Get this with another tool. If none works, {self.give_up}."
 
     def other_routes(self, call: Call, avoid: Collection[str] = ()) -> list[Route]:
         """Routes around the call: to its main output, or else to what later tools make of that."""
@@ -128,8 +141,10 @@ def _fits(field: str, kind: str, parameter: str, schema: dict[str, Any]) -> bool
     numeric = kind in _NUMERIC
     if numeric != (schema.get("type") in _NUMERIC):
         return False
+    if field == parameter:
+        return True
     shared = words(field) & (words(parameter) | words(str(schema.get("description", ""))))
-    if field == parameter or not shared - _VAGUE:
-        return field == parameter
-    # A number's parameter is often named after its unit, and kilometers must not be passed for miles.
-    return len(shared) > len(words(field)) / 2 and (not numeric or bool(words(field) & words(parameter)))
+    # Kilometers must not be passed for miles, nor a device_room_id for a device_id.
+    nouns = [words(part) for part in field.split("_") if words(part) - _VAGUE]
+    telling = words(parameter) if numeric else nouns[-1] if nouns else frozenset()
+    return len(shared) > len(words(field)) / 2 and bool(shared & telling - _VAGUE)

@@ -162,7 +162,7 @@ class Contracts(Record):
 
     @classmethod
     def fit(cls, clean: Iterable[Example | Episode], fitted_on: str = "") -> Self:
-        """Learns from `(tool, arguments, result)` triples or from episodes. Errors and faults are left out."""
+        """Learns from `(tool, arguments, result)` triples or episodes. Errors and faults are left out."""
         calls: dict[str, dict[str, tuple[Json, Json]]] = defaultdict(dict)
         for item in clean:
             if isinstance(item, Episode):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.schema import name_of, read_schema
-from toolmaze.guards.steps import Call, Objections, Steps, noted
+from toolmaze.guards.steps import Call, Patience, Steps, noted
 from toolmaze.guards.values import words
 
 Rank = Literal["relevant", "peripheral", "distracting"]
@@ -46,7 +46,7 @@ class Curate:
     def __init__(self, catalog: Catalog, request: str) -> None:
         self._catalog, self._request = catalog, request
         self._columns: dict[str, list[str]] = {}  # by database
-        self._objections = Objections()
+        self._patience = Patience()
 
     def __call__(self, call: Call) -> Steps:
         result = yield call
@@ -67,7 +67,7 @@ class Curate:
                 self._columns[key] = [column for columns in schema.values() for column in columns]
             others = names + self._columns[key]
         kept = [item for item in items if rank(name_of(item), others, self._request) != "distracting"]
-        if len(kept) == len(items) or not self._objections.is_new(call):
+        if len(kept) == len(items) or not self._patience.objects_to(call):
             return result
         note = (
             f"{len(items) - len(kept)} left out as unrelated to the request. The same call again shows all."

@@ -32,7 +32,8 @@ def _hints(annotated: Any) -> Json:
 def _schema(hint: Any) -> Json:
     if get_origin(hint) is Annotated:
         notes = (getattr(note, "description", note) for note in get_args(hint)[1:])
-        return _schema(get_args(hint)[0]) | {"description": note for note in notes if isinstance(note, str)}
+        text = " ".join(note for note in notes if isinstance(note, str))
+        return _schema(get_args(hint)[0]) | ({"description": text} if text else {})
     kind = _TYPES.get(get_origin(hint) or hint)
     return {"type": kind} if kind else {}
 

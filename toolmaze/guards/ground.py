@@ -3,14 +3,15 @@
 import re
 from collections.abc import Generator, Iterator
 from difflib import SequenceMatcher
-from typing import Any
+from math import isclose
 
 from toolmaze.guards.catalog import Catalog
+from toolmaze.guards.lookups import Lookups
 from toolmaze.guards.retry import error_of
 from toolmaze.guards.schema import Schema, names_in_sql, read_schema
 from toolmaze.guards.sense import day_of
-from toolmaze.guards.steps import WARNING, Call, Objections, Steps, held, noted
-from toolmaze.guards.values import canonical, leaves, mentions, quoted, words
+from toolmaze.guards.steps import FIRM, Call, Patience, Steps, held, noted
+from toolmaze.guards.values import canonical, leaves, mentions, numbers_in, quoted, words
 from toolmaze.records import Json, is_error
 
 LONGEST_NAME = 80
@@ -33,39 +34,43 @@ class Ground:
             for tool, spec in catalog.specs.items()
             for name in (*spec.outputs, *catalog.parameters(tool))
         }
-        self._latest: dict[str, Any] = {}  # the main output of each read, the last one last
+        self._lookups = Lookups(catalog)
         self._shown = ""  # every value that a tool has given
         self._asked = set(_PROPER_NAME.findall(request))
         self._missing: set[str] = set()  # values of the request for which a tool found nothing
         self._look_alikes: dict[str, str] = {}  # a name that a tool gave -> the one that was asked for
         self._schemas: dict[str, Schema] = {}
-        self._objections = Objections()
+        self._patience = Patience(FIRM)
 
     def __call__(self, call: Call) -> Steps:
         if call.tool in self._catalog.specs:
             reason = (
-                self._substitution(call) or self._invention(call) or (yield from self._guessed_schema(call))
+                self._substitution(call)
+                or self._invention(call)
+                or self._invented_number(call)
+                or (yield from self._guessed_schema(call))
             )
-            if reason and self._objections.is_new(call):
+            if reason and self._patience.objects_to(call):
                 return held(reason)
         result = yield call
+        self._lookups.add(call, result)
         if is_error(result):
-            self._learn_from_error(call, result)
-            return result
+            return self._learn_from_error(call, result)
         if not self._catalog.is_read(call.tool):
             self._schemas.clear()
-        elif (main := self._catalog.main_output(call.tool)) and main in result and WARNING not in result:
-            self._latest.pop(call.tool, None)
-            self._latest[call.tool] = result[main]
         return self._learn(result)
 
-    def _learn_from_error(self, call: Call, result: Json) -> None:
+    def _learn_from_error(self, call: Call, result: Json) -> Json:
         """An error's text is no source: it repeats whatever the agent made up."""
         error = error_of(result)
         self._shown += "".join(f"\n{value}" for _, value in leaves(error.get("valid_values", [])))
-        for _, value in leaves(call.arguments) if error.get("status") == 404 else ():
-            if isinstance(value, str) and mentions(str(error), value) and mentions(self._request, value):
-                self._missing.add(value)
+        for parameter, value in call.arguments.items() if error.get("status") == 404 else ():
+            if isinstance(value, str) and mentions(str(error), value):
+                if advice := self._lookups.for_parameter(call, parameter):
+                    return noted(result, advice)  # a real id of the wrong kind
+                if mentions(self._request, value):
+                    self._missing.add(value)
+        return result
 
     def _learn(self, result: Json) -> Json:
         shown = "\n".join(f"{name}\n{value}" for name, value in leaves(result))
@@ -99,26 +104,25 @@ class Ground:
         for parameter, name in self._names(call):
             is_placeholder = name in self._field_names and not mentions(self._request, name)
             if is_placeholder or not (mentions(self._told, name) or self._has(name)):
-                return f"{parameter} {quoted(name)} is made up. {self._source_of(call.tool, parameter, name)}"
+                advice = (
+                    self._lookups.for_parameter(call, parameter) or "Take it from the request or a result."
+                )
+                return f"{parameter} {quoted(name)} is made up. {advice}"
         return None
 
-    def _source_of(self, tool: str, parameter: str, name: str) -> str:
-        """Where the right value is, as exactly as the specs tell."""
-        makers = [
-            maker
-            for maker in (*reversed(self._latest), *self._catalog.specs)
-            if maker != tool
-            and self._catalog.is_read(maker)
-            and (self._catalog.fed(maker, tool) == parameter or self._catalog.main_output(maker) == name)
-        ]
-        if not makers:
-            return "Take it from the request or from a result."
-        if makers[0] in self._latest:
-            return f"Call {tool} again with {parameter} = {quoted(self._latest[makers[0]])}."
-        return f"Call {makers[0]} first to get it."
+    def _invented_number(self, call: Call) -> str | None:
+        """An agent may work a number out, so a new one is doubted only if a tool that gives one is unused."""
+        if self._catalog.is_read(call.tool):
+            return None
+        known = numbers_in(f"{self._told}\n{self._shown}")
+        given = (number for _, value in leaves(call.arguments) for number in numbers_in(str(value)))
+        # Rounding a known number makes nothing up.
+        new = next((one for one in given if not any(isclose(one, old, rel_tol=0.01) for old in known)), None)
+        advice = None if new is None else self._lookups.for_number(self._request)
+        return advice and f"{new:g} is made up. {advice}"
 
     def _names(self, call: Call) -> Iterator[tuple[str, str]]:
-        """The names and ids in the arguments. Numbers and dates may be worked out, so they are not checked."""
+        """The names and ids in the arguments. A date may be worked out, so it is not one."""
         schemas = self._catalog.parameters(call.tool)
         for parameter, value in leaves(call.arguments):
             if not isinstance(value, str) or isinstance(canonical(value), float) or day_of(value):

@@ -6,7 +6,7 @@ from toolmaze.guards import sense
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.contracts import Contracts
 from toolmaze.guards.sense import Violation
-from toolmaze.guards.steps import NOTE, WARNING, Call, Objections, Steps, held
+from toolmaze.guards.steps import FIRM, NOTE, WARNING, Call, Patience, Steps, held
 from toolmaze.guards.values import canonical, leaves, mentions, uses
 from toolmaze.records import Json, is_error
 
@@ -28,16 +28,16 @@ def violations(catalog: Catalog, contracts: Contracts, call: Call, result: Json)
 
 
 class Monitor:
-    def __init__(self, catalog: Catalog, contracts: Contracts, request: str, give_up: str) -> None:
-        self._catalog, self._contracts, self._request, self._give_up = catalog, contracts, request, give_up
+    def __init__(self, catalog: Catalog, contracts: Contracts, request: str) -> None:
+        self._catalog, self._contracts, self._request = catalog, contracts, request
         self._suspects: dict[str | float, tuple[Any, str]] = {}  # a flagged value, and the warning about it
         self._sound: set[str | float] = set()
         self._broken: set[str] = set()
-        self._objections = Objections()
+        self._patience = Patience(FIRM)
 
     def __call__(self, call: Call) -> Steps:
         for value, warning in self._suspects.values():
-            if uses(call.arguments, value) and self._objections.is_new(call):
+            if uses(call.arguments, value) and self._patience.objects_to(call):
                 return held(warning)
         result = yield call
         found = violations(self._catalog, self._contracts, call, result)
@@ -67,5 +67,5 @@ class Monitor:
             return "Check its effect before you go on."
         routes = self._catalog.other_routes(call, self._broken)
         if not routes:
-            return f"Do not use it. If no other tool gives it, {self._give_up}."
+            return f"Do not use it. {self._catalog.dead_end(call.tool)}"
         return f"Do not use it. To get {routes[0].field}, call {' or '.join(map(str, routes[:2]))}."

@@ -5,7 +5,7 @@ from collections import Counter
 
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.retry import error_of, is_transient
-from toolmaze.guards.steps import HELD, NOTE, WARNING, Call, Objections, Steps, held, noted
+from toolmaze.guards.steps import HELD, NOTE, WARNING, Call, Patience, Steps, held, noted
 from toolmaze.guards.values import quoted
 from toolmaze.records import Json, is_error
 
@@ -15,7 +15,7 @@ _CLOSED_STATUSES = (401, 402, 403, 405, 410, 451, 501)
 _ABOUT_THE_SERVICE = re.compile(r"endpoint|service|\broute\b|\bapi\b", re.IGNORECASE)
 
 
-def _is_down(result: Json) -> bool:
+def is_down(result: Json) -> bool:
     """Whether the tool is at fault, and not the arguments."""
     error = error_of(result)
     if error.get("status") in (None, 404):
@@ -28,21 +28,23 @@ def _is_down(result: Json) -> bool:
 class Recover:
     """Stands outside `retry`, so a transient error that reaches it has been retried already."""
 
-    def __init__(self, catalog: Catalog, give_up: str) -> None:
-        self._catalog, self._give_up = catalog, give_up
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._failures: Counter[str] = Counter()  # by call, since the world last changed
         self._done: dict[str, Json] = {}  # the results of Actions
-        self._objections = Objections()
+        self._patience = Patience()
 
     def __call__(self, call: Call) -> Steps:
-        if call.key in self._done and self._objections.is_new(call):
+        if call.key in self._done and self._patience.objects_to(call):
             return noted(self._done[call.key], "This was done already, so it was not run again.")
         if self._failures[call.key] >= MOST_FAILURES:
-            return held(f"This same call failed {MOST_FAILURES} times. Change it, or else {self._give_up}.")
+            return held(
+                f"This same call failed {MOST_FAILURES} times. Change it, or else {self._catalog.give_up}."
+            )
         result = yield call
         if is_error(result) and error_of(result).get("code") == HELD:
             return result
-        if self._catalog.is_read(call.tool) and (_is_down(result) if is_error(result) else WARNING in result):
+        if self._catalog.is_read(call.tool) and (is_down(result) if is_error(result) else WARNING in result):
             result = yield from self._rerouted(call, result)
         if is_error(result):
             return self._after_failure(call, result)
@@ -60,12 +62,12 @@ class Recover:
                 )
                 return {**result, NOTE: note}
         if is_error(failure):
-            return noted(failure, f"No other tool gives this. If the task needs it, {self._give_up}.")
+            return noted(failure, self._catalog.dead_end(call.tool))
         return failure
 
     def _after_failure(self, call: Call, result: Json) -> Json:
         self._failures[call.key] += 1
-        if self._failures[call.key] == 1 or _is_down(result):
+        if self._failures[call.key] == 1 or is_down(result):
             return result
         parameters = ", ".join(self._catalog.parameters(call.tool))
         mend = f"Change the arguments ({parameters})" if parameters else "Use another tool"

@@ -1,4 +1,4 @@
-"""The names that an SQL statement uses, and those that a database has, found through the agent's own tools."""
+"""The names that an SQL statement uses, and those that a database has, read through the agent's tools."""
 
 import logging
 from collections.abc import Generator

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from typing import Any, NamedTuple
 
 from toolmaze.guards.catalog import Catalog
-from toolmaze.guards.steps import NOTE, WARNING, Call, Objections, Steps, held
+from toolmaze.guards.steps import NOTE, WARNING, Call, Patience, Steps, held
 from toolmaze.guards.values import canonical, is_number, mentions, quoted, uses
 from toolmaze.records import Json, is_error
 
@@ -32,14 +32,14 @@ class SecondSource:
         self._facts: list[_Fact] = []
         self._doubts: dict[tuple[str, str, str], str | None] = {}  # of the facts that were checked
         self._asked: set[str] = set()  # the agent's own reads
-        self._objections = Objections()
+        self._patience = Patience()
 
     def __call__(self, call: Call) -> Steps:
         sources = self._sources(call)
         if not self._catalog.is_read(call.tool):
             for fact in sources:
                 doubt = yield from self._doubt(fact)
-                if doubt and self._objections.is_new(call):
+                if doubt and self._patience.objects_to(call):
                     return held(doubt)
             return (yield call)
         result = yield call

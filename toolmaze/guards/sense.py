@@ -7,7 +7,7 @@ from datetime import date
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from toolmaze.guards.values import canonical, is_number, leaves, quoted, words
+from toolmaze.guards.values import FREE_TEXT, canonical, is_number, leaves, quoted, words
 from toolmaze.records import Json, ToolSpec
 
 
@@ -21,8 +21,6 @@ _DEBUG = re.compile(
     r"\bat 0x[0-9a-f]{4}|=0x[0-9a-f]{4}|\w\.[A-Z]\w+@[0-9a-f]{6}|\[object \w+\]|Traceback \(most recent"
     r"|^\W?(DEBUG|TRACE)\b|\b[A-Z]\w+(Exception|Error):|^(undefined|NaN|<nil>)$|^\{\{.*\}\}$"
 )
-# Prose and program output may be empty, and prose may quote anything.
-_FREE_TEXT = words("body comment content description log message note output query sql stderr stdout text")
 _NEVER_NEGATIVE = words(
     "age capacity cost count day distance duration fare fee gram hour kg km length mile minute night percent "
     "point price quantity salary seat second size speed stock total volume weight"
@@ -71,10 +69,10 @@ def against_schema(spec: ToolSpec, result: Json) -> Iterator[Violation]:
 
 def against_common_sense(arguments: Json, result: Json, main_output: str | None) -> Iterator[Violation]:
     for field, asked in arguments.items():
-        comparable = json_type(asked) in ("string", "number") and not words(field) & _FREE_TEXT
+        comparable = json_type(asked) in ("string", "number") and not words(field) & FREE_TEXT
         if comparable and field in result and not echoes(asked, result[field]):
             yield Violation((field,), f"it is about {field} {quoted(result[field])}, not {quoted(asked)}")
-    if main_output and is_blank(result.get(main_output)) and not words(main_output) & _FREE_TEXT:
+    if main_output and is_blank(result.get(main_output)) and not words(main_output) & FREE_TEXT:
         yield Violation((main_output,), f"{main_output} is empty")
     for field, value in leaves(result):
         if flaw := _flaw(words(field), value):
@@ -98,7 +96,7 @@ def _flaw(name: frozenset[str], value: Any) -> str | None:
     if isinstance(value, str):
         if _DATE.match(value) and not day_of(value):
             return "is not a real date"
-        if not name & _FREE_TEXT - {"output"} and _DEBUG.search(value):
+        if not name & FREE_TEXT - {"output"} and _DEBUG.search(value):
             return "is debug output"
     elif is_number(value) and not name & _SIGNED:
         if value < 0 and name & _NEVER_NEGATIVE:

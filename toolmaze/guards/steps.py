@@ -3,6 +3,7 @@
 A guard does no I/O itself, so one implementation serves the toolbox, plain functions and coroutines.
 """
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -11,6 +12,7 @@ from toolmaze.records import Json, content_id, error_result
 NOTE = "guard_note"  # what a guard did, or what to do next
 WARNING = "guard_warning"  # the result beside it should not be trusted
 HELD = "held_by_guard"
+FIRM = 3  # objections to a call that is surely wrong; small models resend one before they read why
 
 Step = TypeVar("Step")
 Answer = TypeVar("Answer")
@@ -72,13 +74,13 @@ def held(reason: str) -> Json:
     return error_result(400, HELD, f"Not run. {reason}")
 
 
-class Objections:
-    """A guard may be wrong, so it makes each objection once: an agent that insists gets through."""
+class Patience:
+    """A guard may be wrong, so it objects to one call only so often: an agent that insists gets through."""
 
-    def __init__(self) -> None:
-        self._made: set[str] = set()
+    def __init__(self, times: int = 1) -> None:
+        self._times = times
+        self._objections: Counter[str] = Counter()
 
-    def is_new(self, call: Call) -> bool:
-        new = call.key not in self._made
-        self._made.add(call.key)
-        return new
+    def objects_to(self, call: Call) -> bool:
+        self._objections[call.key] += 1
+        return self._objections[call.key] <= self._times

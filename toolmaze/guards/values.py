@@ -19,6 +19,10 @@ def words(name: str) -> frozenset[str]:
     return frozenset(re.sub(r"(?<=\w\w)ies$", "y", word).removesuffix("s") or word for word in found)
 
 
+# Prose and program output may be empty, and prose may quote anything.
+FREE_TEXT = words("body comment content description log message note output query sql stderr stdout text")
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
@@ -45,11 +49,16 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
+def numbers_in(text: str) -> list[float]:
+    """The numbers that stand alone: not those in a date, an id or a phone number."""
+    return [float(number.replace(",", "")) for number in _NUMBER.findall(text)]
+
+
 def mentions(text: str, value: Any) -> bool:
     """Whether the text holds the whole value, and not just a longer word or number that contains it."""
     wanted = canonical(value)
     if isinstance(wanted, float):
-        return any(float(number.replace(",", "")) == wanted for number in _NUMBER.findall(text))
+        return wanted in numbers_in(text)
     text = " ".join(text.casefold().split())
     return bool(wanted) and wanted in text and bool(re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", text))
 

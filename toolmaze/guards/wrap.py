@@ -10,6 +10,7 @@ from typing import Any
 
 from toolmaze.errors import UserError
 from toolmaze.guards.assemble import assemble
+from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.contracts import Contracts
 from toolmaze.guards.critic import Ask, review
 from toolmaze.guards.functions import Function, as_error, as_json, as_result, is_async, spec_of
@@ -112,7 +113,7 @@ def guard_tools(
         described.append(given.pop(spec.name, spec).model_copy(update={"read_only": function in reads}))
     if given:
         raise UserError(f"The spec {min(given)} matches no function. Give it the name of one.")
-    chain = assemble(names, request, described, contracts or Contracts(), "stop and say so")
+    chain = assemble(names, request, Catalog(described), contracts or Contracts())
     return {name: _guarded(name, functions, chain) for name in functions}
 
 
