@@ -30,12 +30,9 @@ def main() -> int:
             last.join()
         expected, found = verdicts(folder / "calm"), verdicts(folder / "chaos")
     again = counts["answered"] - needed
-    print(
-        f"{len(found)} episodes; {counts['requests'] - counts['answered']:,} of {counts['requests']:,} requests failed"
-    )
-    print(
-        f"{needed:,} replies needed, {again} paid for again after {KILLS} kills with {CONCURRENCY} calls at once"
-    )
+    failed = counts["requests"] - counts["answered"]
+    print(f"{len(found)} episodes; {failed:,} of {counts['requests']:,} requests failed")
+    print(f"{needed:,} replies needed, {again} paid for again after {KILLS} kills at {CONCURRENCY} at once")
     return judged(
         {
             "the same verdicts as a calm run": found == expected and len(found) == len(scenarios),

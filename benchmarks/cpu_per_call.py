@@ -154,9 +154,7 @@ def main() -> int:
             assert server.counts["requests"] - before == len(scripts) * TURNS, f"{name} made other calls"
             cpu[name] = seconds / (EPISODES * TURNS)
             ratio = cpu["toolmaze"] / cpu[name]
-            print(
-                f"{name} {version(name)}: {1000 * cpu[name]:.1f} ms a call; ToolMaze takes {ratio:.2f} of that"
-            )
+            print(f"{name} {version(name)}: {1000 * cpu[name]:.1f} ms a call (ours: {ratio:.2f} of that)")
     targets = {"no more than a bare loop over litellm": cpu["toolmaze"] <= cpu["litellm"]}
     if "inspect-ai" in cpu:
         targets["at most a quarter of Inspect AI's"] = cpu["toolmaze"] <= cpu["inspect-ai"] / 4

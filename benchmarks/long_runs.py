@@ -12,7 +12,8 @@ SCENARIOS_PER_TASK_OF_EACH_LEVEL = 20
 # A child's peak counts the process that it was forked from, so a small one starts the command.
 _REPORTING = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+    "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
 )
 
 

@@ -24,7 +24,7 @@ def is_nothing(value: Any) -> bool:
 
 
 def known_keys(given: Any, known: Iterable[str], aliases: Mapping[str, str] | None = None) -> Json:
-    """The mapping with its keys spelt as in `known`. An unknown key is refused, with the nearest known one."""
+    """The mapping with its keys spelt as in `known`. An unknown key is refused with the nearest one."""
     if not isinstance(given, Mapping):
         raise ValueError("write settings as `key: value` lines")
     spellings = {key: key for key in known} | dict(aliases or {})
@@ -52,7 +52,7 @@ def items(value: Any, separators: str = r"[,;\s]+") -> list[Any]:
 
 
 def number(value: Any) -> Any:
-    """A number from `$5`, `5 USD`, `0,7` or `1,234.5`. What is not understood is left for pydantic to refuse."""
+    """A number from `$5`, `5 USD`, `0,7` or `1,234.5`. Anything else is left for pydantic to refuse."""
     if isinstance(value, bool):
         raise ValueError("give a number, not yes or no")
     if is_nothing(value):

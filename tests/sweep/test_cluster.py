@@ -14,18 +14,22 @@ from tests.support.loopback import HANG
 from tests.support.sweeps import distinct_conversations, verdicts, wait_until
 from toolmaze import sweep
 from toolmaze.cli import main
-from toolmaze.errors import UserError
+from toolmaze.errors import Unfinished, UserError
+
+ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "scheduler_port": 0,
+    "dashboard_address": "127.0.0.1:0",
+    "protocol": "tcp",
+}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "host": "127.0.0.1",
-        "scheduler_port": 0,
-        "dashboard_address": "127.0.0.1:0",
-        "protocol": "tcp",
-    }
-    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster, set_as_default=False) as connected:
+    with (
+        LocalCluster(n_workers=0, **ON_LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as connected,
+    ):
         yield connected
 
 
@@ -109,6 +113,20 @@ def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed
     assert verdicts(tmp_path / "killed") == verdicts(tmp_path / "here")
     assert len(server.answered) <= distinct_conversations(tmp_path / "here") + 2  # replies on their way back
     assert "-worker" not in json.dumps([path.read_text() for path in (tmp_path / "killed").iterdir()])
+
+
+def test_losing_the_scheduler_stops_the_run_resumably(run, server, tmp_path):
+    acts = server.script
+    server.script = lambda asked: acts(asked) if len(server.answered) < 6 else HANG
+    in_process = LocalCluster(n_workers=1, processes=False, **ON_LOOPBACK)
+    with ThreadPoolExecutor() as threads, in_process as cluster:
+        sweeping = threads.submit(run, scheduler=cluster.scheduler_address)
+        wait_until(lambda: len(server.requests) > 6 or sweeping.done())
+        cluster.sync(cluster.scheduler.close)
+        with pytest.raises(Unfinished, match=r"scheduler.*to resume"):
+            sweeping.result(300)
+    server.script = acts
+    assert run().results()["success"].tolist() == [1] * 10
 
 
 def test_something_that_is_no_client_is_refused(scenarios, tmp_path):

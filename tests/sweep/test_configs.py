@@ -46,6 +46,7 @@ def test_a_config_as_people_type_and_save_it_reads_the_same(written, encoding):
         "[careful, naive]": "Careful naive",
         "failure-aware": "Failure_Aware",
         "share: true": "share: yes",
+        "top_p: 0.9": "top_p: '0.9'",
     }.items():
         assert clean in text
         text = text.replace(clean, typed)

@@ -1,5 +1,6 @@
 import csv
 import io
+import random
 import sys
 from contextlib import contextmanager
 from itertools import groupby
@@ -13,7 +14,7 @@ from toolmaze.errors import UserError
 from toolmaze.llm import endpoint
 from toolmaze.llm.local import LocalServer
 from toolmaze.store import RunFolder
-from toolmaze.suites import Selection
+from toolmaze.suites import Selection, generate
 from toolmaze.sweep import Config
 
 SELECTION = "--suite short --tasks-per-level 1 --levels C1,C2"
@@ -164,3 +165,12 @@ def test_local_models_take_turns_and_each_finishes_a_task_before_the_next(server
     assert len(list(groupby(tasks))) == 2 * 2
     assert (server.counts["most_at_once"], max(most_running), running) == (1, 1, set())
     assert set(RunFolder(tmp_path).manifest.provenance) == {"local/a/a", "local/b/b"}
+
+
+def test_levels_take_turns_so_that_a_run_which_stops_early_holds_them_all(tmp_path):
+    scenarios = generate("short", tasks_per_level=4, modes="P0,P1")
+    random.Random(0).shuffle(scenarios)
+    sweep.run(scenarios, agent="idle", out=tmp_path)
+    order = [(planned.level, planned.task_id) for planned in RunFolder(tmp_path).planned()]
+    assert len({level for level, _ in order[:8]}) == 4
+    assert len(list(groupby(order))) == 16

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from toolmaze.agents.meter import Meter
 from toolmaze.agents.prompts import system_prompt
+from toolmaze.families import family_of
 from toolmaze.llm import Complete, ProviderError, Reply, Request
 from toolmaze.llm.calls import Call, is_written_call, read_calls, tool_result, with_calls
 from toolmaze.llm.preflight import PARSER_HINT
@@ -41,6 +42,7 @@ async def _converse(
     attempt: Attempt, model: ModelSettings, complete: Complete, meter: Meter, messages: list[Json]
 ) -> Ending:
     tools = [tool.openai() for tool in attempt.toolbox.tools]
+    slow_tools = getattr(family_of(attempt.trial.scenario), "SLOW_TOOLS", False)
     for _ in range(attempt.trial.limits.max_steps):
         reply = await complete(Request(model, tuple(messages), tools, attempt.trial.repeat))
         calls = read_calls(reply.message, messages)
@@ -52,7 +54,10 @@ async def _converse(
             return _ending(reply, [tool.name for tool in attempt.toolbox.tools])
         meter.repairs.update(repair for call in calls for repair in call.repairs)
         messages.append(with_calls(reply.message, calls))
-        messages += await asyncio.get_running_loop().run_in_executor(_TOOL_THREADS, _run, attempt, calls)
+        if slow_tools:
+            messages += await asyncio.get_running_loop().run_in_executor(_TOOL_THREADS, _run, attempt, calls)
+        else:  # handing over to a thread would cost more than the call
+            messages += _run(attempt, calls)
         if attempt.ended:
             return Ending(attempt.ended)
     return Ending("step_limit")

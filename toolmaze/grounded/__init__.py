@@ -7,6 +7,8 @@ from toolmaze.grounded.sandbox import require_sandbox
 from toolmaze.grounded.verdicts import judge
 from toolmaze.grounded.world import GroundedWorld as open_world
 
+SLOW_TOOLS = True  # code may run for seconds, so the model loop calls these tools on a thread
+
 __all__ = [
     "FAMILIES",
     "HINT_PAIRS",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -24,6 +25,7 @@ _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Count = Annotated[int, Field(ge=1)]
 _real, _whole = BeforeValidator(number), BeforeValidator(whole_number)
+_NUMERIC = re.compile(r"top_[pk]|min_p|seed|\w+_penalty|context")
 _ALIASES = {
     "version": "format",
     "model": "models",
@@ -76,6 +78,20 @@ class Model(Record):
         if len(prices) != 2:
             raise ValueError("give two prices in USD per million tokens, input then output, such as 3,15")
         return prices
+
+    @field_validator("options", "local")
+    @classmethod
+    def _numbers(cls, given: Json) -> Json:
+        """A number in quotes would be sent as text, and be another condition than the same number without."""
+        read = dict(given)
+        for key, value in given.items():
+            if isinstance(value, str) and _NUMERIC.fullmatch(key):
+                try:
+                    amount = float(whole_number(value) if key == "context" else number(value))
+                except (TypeError, ValueError):
+                    raise ValueError(f"{key} must be a number, not '{value[:60]}'") from None
+                read[key] = int(amount) if amount.is_integer() else amount
+        return read
 
     def settings(self, temperature: float | None, max_tokens: int) -> ModelSettings:
         """The model's settings, with a suite's defaults filled in."""
@@ -147,7 +163,7 @@ class Config(Record):
     @field_validator("name", mode="before")
     @classmethod
     def _name(cls, given: Any) -> str:
-        name = str(given).strip()
+        name = unicodedata.normalize("NFC", str(given)).strip()
         if isinstance(given, list | dict) or not re.fullmatch(r"\w[\w .,+()-]{0,99}", name):
             raise ValueError("it names a folder, so use up to 100 letters, digits, dots and dashes")
         return name

@@ -1,5 +1,6 @@
 """Runs a checked sweep into its folder, on a thread of its own, and says how it ended."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,12 @@ RESUME = "Run the same command again to resume."
 
 def _pending(sweep: Sweep, writer: Writer, tally: Tally) -> list[Player]:
     """The players with work left."""
-    for scenario in sweep.scenarios:
+    for scenario in chain.from_iterable(sweep.scenarios.tasks(outlines=True)):
         writer.check_scenario(scenario.suite, scenario.seed, scenario.task_id, scenario.mode, scenario.id)
     pending = []
     for player in sweep.players:
         left = tally.left
-        for trial in player.all_trials(sweep.scenarios):
+        for trial in player.all_trials(sweep.scenarios, outlines=True):
             tally.planned += 1
             tally.earlier += writer.is_done(trial.id)
         if tally.left > left:

@@ -13,8 +13,9 @@ from toolmaze.guards import check_guards
 from toolmaze.records import MODEL_AGENT, Scenario, Trial
 from toolmaze.suites import Selection
 from toolmaze.sweep.config import Config
-from toolmaze.sweep.grid import Player, Scenarios, Sweep
+from toolmaze.sweep.grid import Player, Sweep
 from toolmaze.sweep.purse import price_per_token
+from toolmaze.sweep.scenarios import Scenarios
 
 
 def _check_factors(config: Config, agent: Agent | None) -> None:

@@ -88,7 +88,8 @@ class Schedule:
         if self._cause:
             return
         for player in pending:
-            self._writer.plan(player.all_trials(self._sweep.scenarios), self._sweep.scenarios.task_sets)
+            trials = player.all_trials(self._sweep.scenarios, outlines=True)
+            self._writer.plan(trials, self._sweep.scenarios.task_sets)
         await self._in_turn([player for player in pending if not player.model])
         providers: dict[str, list[Player]] = defaultdict(list)
         for player in pending:
