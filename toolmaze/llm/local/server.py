@@ -21,7 +21,7 @@ from toolmaze.records import Json, ModelSettings
 
 # llama.cpp trims the distribution by default. Hosted APIs do not, and a temperature should mean the same.
 SAMPLING = {"temp": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
-# benchmarks/local_server.py measures each of these against the alternative.
+# benchmarks/local_server.py measures the alternatives.
 TUNING: Json = {
     "n_parallel": 1,  # a task's modes rewind one conversation; another slot would have to read it again
     "cache_ram_mib": 2048,  # earlier conversations, for when a critic or another task comes between
@@ -95,7 +95,8 @@ def running(file: Path, parameters: Json, environment: Mapping[str, str]) -> Ite
             stderr=output,
             env={**environment, **os.environ},
             text=True,
-            start_new_session=True,  # Ctrl-C is for the parent, which may still want replies
+            # Ctrl-C is for the parent, which may still want replies. A new session would escape `nice`.
+            process_group=0,
         )
     with child:
         assert child.stdout
