@@ -20,7 +20,7 @@ from toolmaze.suites import generate
 from toolmaze.toolbox import Attempt
 
 SUITES = ("paper", "short")
-FITTING_SEEDS = range(101, 121)
+FITTING_SEEDS = range(101, 107)
 TEST_SEEDS = (0, 1, 2)
 
 

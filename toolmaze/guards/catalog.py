@@ -47,8 +47,14 @@ class Catalog:
     def gives_number(self, tool: str) -> bool:
         return self.is_read(tool) and self.specs[tool].outputs.get(self.main_output(tool) or "") in _NUMERIC
 
-    def dead_end(self, tool: str) -> str:
-        """What to tell an agent when no route leads around the tool."""
+    def dead_end(self, call: Call, avoid: Collection[str] = ()) -> str:
+        """What to tell an agent when no whole route around the call can be made out."""
+        tool = call.tool
+        for own in self._chains((tool,), call, ()):
+            for other in filter(self.is_read, self.specs):
+                goal = self.main_output(other)
+                if goal and goal == self.main_output(own[-1]) and other not in (*own, *avoid):
+                    return f"{other} gives {goal} too. If that fails, {self.give_up}."
         field = self.main_output(tool) or ""
         plain = self.specs[tool].outputs.get(field) in ("string", *_NUMERIC) and not words(field) & FREE_TEXT
         if plain:

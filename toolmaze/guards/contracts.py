@@ -8,7 +8,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from toolmaze.errors import UserError
 from toolmaze.guards.catalog import main_field
@@ -31,6 +31,7 @@ MAX_MEGABYTES = 20
 FEWEST_EXAMPLES = 20
 MOST_SHAPES = 4
 DAYS_OF_GRACE = 365
+_ORDERED = ({("number",)}, {("string",)})
 
 Example = tuple[str, Json, Json]  # the tool's name, its arguments and its result
 
@@ -46,7 +47,7 @@ def _position(value: Any) -> float | None:
 
 
 class FieldContract(Record):
-    types: tuple[str, ...]  # a missing or blank value is "null"
+    types: tuple[str, ...] = Field(min_length=1)  # a missing or blank value is "null"
     bounds: tuple[float, float] | None = None  # dates as ordinals
     shapes: tuple[str, ...] = ()  # of identifiers: "a-9" is letters, a dash and digits
 
@@ -95,6 +96,16 @@ class ToolContract(Record):
     orders: tuple[tuple[str, str], ...] = ()  # the first field is never beyond the second
     lookups: tuple[Lookup, ...] = ()
     excused: tuple[str, ...] = ()  # fields in which clean results went against common sense or the arguments
+
+    @model_validator(mode="after")
+    def _orders_compare_known_fields(self) -> Self:
+        for pair in self.orders:
+            if (
+                not set(pair) <= set(self.fields)
+                or {self.fields[name].types for name in pair} not in _ORDERED
+            ):
+                raise ValueError(f"{pair} cannot be compared")
+        return self
 
     @classmethod
     def fit(cls, calls: Sequence[tuple[Json, Json]]) -> Self:

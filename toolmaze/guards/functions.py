@@ -69,16 +69,21 @@ def spec_of(function: Function) -> ToolSpec:
     )
 
 
+def _opaque(value: Any) -> str:
+    return f"<{type(value).__name__}_{id(value)}>"  # its repr would look like debug output
+
+
 def as_json(value: Any) -> Any:
+    if hasattr(value, "__next__"):  # reading an iterator would leave nothing in it
+        return _opaque(value)
     try:
-        return to_jsonable_python(value, fallback=repr, bytes_mode="hex", inf_nan_mode="strings")
+        return to_jsonable_python(value, fallback=_opaque, bytes_mode="hex", inf_nan_mode="strings")
     except ValueError:  # it refers to itself
-        return repr(value)
+        return _opaque(value)
 
 
 def as_result(value: Any) -> Json:
-    # Reading an iterator would leave nothing in it for the agent.
-    plain = repr(value) if hasattr(value, "__next__") else as_json(value)
+    plain = as_json(value)
     if not isinstance(plain, dict):
         return {VALUE: plain}
     return {key: inner for key, inner in plain.items() if key != "error" or inner}  # "error": null is success

@@ -67,5 +67,5 @@ class Monitor:
             return "Check its effect before you go on."
         routes = self._catalog.other_routes(call, self._broken)
         if not routes:
-            return f"Do not use it. {self._catalog.dead_end(call.tool)}"
+            return f"Do not use it. {self._catalog.dead_end(call, self._broken)}"
         return f"Do not use it. To get {routes[0].field}, call {' or '.join(map(str, routes[:2]))}."

@@ -54,7 +54,8 @@ class Recover:
         return result
 
     def _rerouted(self, call: Call, failure: Json) -> Steps:
-        for route in self._catalog.other_routes(call)[:MOST_ROUTES]:
+        routes = self._catalog.other_routes(call)[:MOST_ROUTES]
+        for route in routes:
             if result := (yield from self._catalog.follow(route, call)):
                 value = quoted(result[route.field])
                 note = (
@@ -62,7 +63,7 @@ class Recover:
                 )
                 return {**result, NOTE: note}
         if is_error(failure):
-            return noted(failure, self._catalog.dead_end(call.tool))
+            return noted(failure, self._catalog.dead_end(call, [route.tools[-1] for route in routes]))
         return failure
 
     def _after_failure(self, call: Call, result: Json) -> Json:

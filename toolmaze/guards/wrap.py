@@ -2,10 +2,10 @@
 
 import asyncio
 import inspect
-import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import deepcopy
 from functools import wraps
+from time import sleep
 from typing import Any
 
 from toolmaze.errors import UserError
@@ -27,7 +27,7 @@ class _Invocation:
         for name, parameter in given.signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 arguments.update(arguments.pop(name, {}))
-        self.call = Call(tool, as_json(arguments))
+        self.call = Call(tool, {name: as_json(value) for name, value in arguments.items()})
         self._outcomes: list[tuple[Json, Any, Exception | None]] = []
 
     def _start(self, step: Call) -> Any:
@@ -41,7 +41,7 @@ class _Invocation:
         return deepcopy(result)
 
     def perform(self, step: Call) -> Json:
-        time.sleep(step.pause)
+        sleep(step.pause)
         try:
             if is_async(self._functions[step.tool]):
                 raise TypeError(f"{step.tool} is async, so it cannot stand in for {self.call.tool}.")
