@@ -25,7 +25,7 @@ from toolmaze.sweep.progress import say
 from toolmaze.toolbox.attempt import Attempt
 
 try:
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
     import distributed
 except ImportError:
     raise UserError("A cluster needs Dask. Install it with: pip install 'toolmaze[dask]'") from None
@@ -51,7 +51,8 @@ def _on_worker(pace: Pace, method: str, *arguments: Any) -> Any:
         trial, agent = arguments
         arguments = (trial, agent and _unpacked(agent))
     else:
-        distributed.secede()  # waiting for a model takes up none of the worker's threads
+        # Waiting for a model takes up none of the worker's threads.
+        distributed.secede()  # type: ignore[no-untyped-call]
     return asyncio.run_coroutine_threadsafe(getattr(machine, method)(*arguments), loop).result()
 
 
@@ -197,22 +198,25 @@ async def connected(scheduler: Any, pace: Pace) -> AsyncIterator[Cluster]:
     if not (given and scheduler.scheduler) and not isinstance(scheduler, str):
         raise UserError("`client` is not an open dask.distributed.Client. Give one, or `scheduler=ADDRESS`.")
     address = scheduler.scheduler.address if given else scheduler
+    client = None
     try:
-        client = await distributed.Client(
-            address,
-            security=scheduler.security if given else None,
-            timeout=CONNECT_SECONDS,
-            asynchronous=True,
-            set_as_default=False,
-        )
-    except (OSError, ValueError, TypeError):
-        raise UserError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give its address."
-        ) from None
-    try:
+        try:
+            client = distributed.Client(  # type: ignore[no-untyped-call]
+                address,
+                security=scheduler.security if given else None,
+                timeout=CONNECT_SECONDS,
+                asynchronous=True,
+                set_as_default=False,
+            )
+            await client
+        except (OSError, ValueError, TypeError):
+            raise UserError(
+                f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` prints."
+            ) from None
         yield Cluster(client, pace)
     except OSError as error:
         raise Unfinished(f"The connection to the Dask scheduler failed: {error}") from None
     finally:
-        with suppress(OSError):
-            await client.close()
+        if client:
+            with suppress(OSError):
+                await client.close()  # type: ignore[no-untyped-call]

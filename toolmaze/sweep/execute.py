@@ -52,7 +52,7 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> None:
             if pending:
                 on_thread(_work(sweep, writer, pending, tally, client))
         except KeyboardInterrupt:
-            say(f"{summary(tally, before, writer.spent)}\nInterrupted. {RESUME}")
+            say(summary(tally, before, writer.spent))
             raise
         except Unfinished as stop:
             say(summary(tally, before, writer.spent))

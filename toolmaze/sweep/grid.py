@@ -43,7 +43,9 @@ class Player:
         config, defaults = self.config, protocol(scenario)
 
         def settings(model: Model | None) -> ModelSettings | None:
-            return model and effective_settings(model.settings(defaults.temperature, defaults.max_tokens))
+            if model is None:
+                return None
+            return effective_settings(model.settings(defaults.temperature, defaults.max_tokens))
 
         limits: Limits = defaults.limits
         if config.max_steps:

@@ -36,22 +36,18 @@ def _check_factors(config: Config, agent: Agent | None) -> None:
         raise UserError("A critic's model is given, but not its guard. Add --guard critic, or remove it.")
 
 
-def _players(config: Config, scenarios: Scenarios) -> list[Player]:
-    players = [Player(config, agent=name) for name in config.agents]
-    players += [Player(config, model) for model in config.models]
-    # Two spellings of the same settings are one player.
+def _distinct(players: list[Player], scenarios: Scenarios) -> list[Player]:
+    """Two spellings of the same settings are one player."""
     examples = scenarios.examples.values()
     distinct = {repr([player.variants(example) for example in examples]): player for player in players}
     return [player for player in distinct.values() if any(map(player.variants, examples))]
 
 
-def _check_player(sweep: Sweep, player: Player, remote: bool) -> None:
-    if not (remote and player.model):
-        for example in sweep.scenarios.examples.values():
-            for variant in player.variants(example):
-                check_trial(Trial(scenario=example, **variant), sweep.agent)
-    for model in player.endpoints(sweep.scenarios):
-        if sweep.config.max_cost is not None and price_per_token(sweep.config, model) is None:
+def _check_trial(trial: Trial, config: Config, agent: Agent | None, remote: bool) -> None:
+    if not (remote and trial.model):
+        check_trial(trial, agent)
+    for model in filter(None, (trial.model, trial.critic)):
+        if config.max_cost is not None and price_per_token(config, model) is None:
             raise UserError(
                 f"The price of {model.name} is unknown, so a cost cap cannot be enforced. "
                 "Give --price IN,OUT (USD per million tokens), or use --max-total-tokens."
@@ -71,10 +67,13 @@ def prepared(
     `remote` means that this process will call no model, and so needs neither keys nor weights.
     """
     _check_factors(config, agent)
-    with closing(Scenarios(config.selection if source is None else source)) as scenarios:
-        for example in scenarios.examples.values():
-            family_of(example).open_world(example).finish()  # a family refuses here if it lacks something
-        sweep = Sweep(config, scenarios, _players(config, scenarios), agent)
-        for player in sweep.players:
-            _check_player(sweep, player, remote or config.scheduler is not None)
-        yield sweep
+    players = [Player(config, agent=name) for name in config.agents]
+    players += [Player(config, model) for model in config.models]
+
+    def check_suite(example: Scenario) -> None:
+        family_of(example).open_world(example).finish()  # a family refuses here if it lacks something
+        for variant in (variant for player in players for variant in player.variants(example)):
+            _check_trial(Trial(scenario=example, **variant), config, agent, remote or bool(config.scheduler))
+
+    with closing(Scenarios(config.selection if source is None else source, check_suite)) as scenarios:
+        yield Sweep(config, scenarios, _distinct(players, scenarios), agent)

@@ -4,7 +4,7 @@ import hashlib
 import heapq
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from toolmaze.records import Json, Scenario
 from toolmaze.store import TaskSet
 from toolmaze.suites import Selection
 
+BYTES_IN_MEMORY = 4 * 2**20  # a small sweep needs no room in the temporary folder
 SHORT_TASKS_KEPT_FOR_LAST = 24
 _NOT_IN_OUTLINE: Json = {"request": "", "tools": (), "faults": (), "hidden": {}}
 
@@ -62,10 +63,14 @@ def _distinct(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
 
 
 class Scenarios:
-    """Reads the scenarios once, so that a bad one is refused before any work, and repeats them at will."""
+    """Reads the scenarios once, so that a bad one is refused before any work, and repeats them at will.
 
-    def __init__(self, source: Selection | Iterable[Scenario]) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+    `check` sees the first scenario of each suite, so that it can refuse before the rest are made.
+    """
+
+    def __init__(self, source: Selection | Iterable[Scenario], check: Callable[[Scenario], None]) -> None:
+        self._check = check
+        self._file = tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115
         self._tasks: list[_Task] = []
         self.examples: dict[str, Scenario] = {}  # one of each suite
         self.task_sets: list[TaskSet] = []
@@ -95,7 +100,9 @@ class Scenarios:
             outline = scenario.model_copy(update=_NOT_IN_OUTLINE)
             texts = (one.model_dump_json(exclude_defaults=True) for one in (outline, scenario))
             self._file.write("\n".join([scenario.id, *texts, ""]).encode())
-            self.examples.setdefault(scenario.suite, scenario)
+            if scenario.suite not in self.examples:
+                self._check(scenario)
+                self.examples[scenario.suite] = scenario
             origin = (scenario.suite, scenario.suite_version, scenario.seed)
             counts[origin] += 1
             hashes.setdefault(origin, hashlib.sha256()).update(scenario.id.encode())
