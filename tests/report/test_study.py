@@ -89,7 +89,7 @@ def said(sentences):
 def test_sentences_about_one_model(tmp_path):
     source = source_of(tmp_path, acting("replan", "m"))
     assert said(findings.success(source)).startswith(
-        "m succeeds in 100% (76 to 100) of 12 clean episodes and 50% "
+        "m succeeds in 100% (76 to 100, n=12) of clean episodes and 50% "
     )
     assert "recovers from 50% " in said(findings.recovery(source))
     gap = said(findings.trust_gap(analysis.gap(source.results)))
@@ -103,7 +103,7 @@ def test_sentences_about_one_model(tmp_path):
 
 def test_sentences_about_several_models_name_the_right_direction(tmp_path):
     source = source_of(tmp_path, acting("idle", "a"), acting("careful", "b"), acting("careful", "c"))
-    assert "b succeeds most often, level with c" in said(findings.success(source))
+    assert "b does best over all modes, level with c" in said(findings.success(source))
     assert "The lowest is a, with 0%" in said(findings.success(source))
     assert "Recovery is undefined for a, which never reached a fault." in said(findings.recovery(source))
     compared = said(findings.differences(analysis.compare(source.results), "Models"))
@@ -114,7 +114,7 @@ def test_sentences_about_several_models_name_the_right_direction(tmp_path):
 def test_a_small_gain_is_not_called_one(tmp_path):
     few = SCENARIOS[:10]
     source = source_of(tmp_path, acting("naive", "m", few), acting("naive", "m", few, guards=("retry",)))
-    sentence = said(findings.guards(analysis.guard_effects(source.results)))
+    sentence = said(findings.guards(analysis.guard_effects(source.results, modes=["P0", "faulted"])))
     assert "m with retry. Success under faults goes from 0% to 25%" in sentence
     assert "too little evidence" in sentence
     assert "On clean tasks the change is +0 points" in sentence

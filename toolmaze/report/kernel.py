@@ -32,7 +32,7 @@ class Kernel(AsyncKernelManager):
 
     _clients: tuple[AsyncKernelClient, ...] = ()
 
-    def client(self, **settings: Any) -> AsyncKernelClient:
+    def client(self, **settings: Any) -> AsyncKernelClient:  # type: ignore[override]
         # papermill leaves a client open when the kernel is not its own.
         self._clients = (*self._clients, super().client(**settings))
         return self._clients[-1]

@@ -15,6 +15,7 @@ from markupsafe import Markup
 from toolmaze.analysis import Run, figures, methods, readable, save_dataset, save_table
 from toolmaze.analysis.saving import writing_in
 from toolmaze.analysis.viewer import View
+from toolmaze.records import Json
 from toolmaze.report import METADATA
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 _OPEN_ROWS = 14  # a longer table starts folded
 _ESTIMATE = re.compile(r"(\S+?),? ((?:\(\S+ to \S+\))?(?:,? ?n=\d+)?)")
-_FOLD = Markup('<details class="tm-fold"><summary><b>{}:</b> {}</summary>{}</details>')
+_FOLD = Markup('<details class="tm-fold"><summary><b>{}.</b> {}</summary>{}</details>')
 _anchors = count(1)
 
 
@@ -46,10 +47,11 @@ class Origin:
 PUBLISHED = Origin("published")
 
 
-def _show(html: Markup, text: str, metadata: dict[str, object] | None = None, **other: str) -> None:
+def _show(html: Markup, text: str, metadata: Json | None = None, png: str | None = None) -> None:
     # The two classes keep a notebook from typesetting what lies between two prices.
     wrapped = Markup('<div class="tex2jax_ignore mathjax_ignore">{}</div>').format(html)
-    publish_display_data({"text/html": str(wrapped), "text/plain": text, **other}, metadata)  # type: ignore[no-untyped-call]
+    bundle = {"text/html": str(wrapped), "text/plain": text} | ({"image/png": png} if png else {})
+    publish_display_data(bundle, metadata)  # type: ignore[no-untyped-call]
 
 
 def _mark(origin: Origin | None) -> Markup:
@@ -108,7 +110,7 @@ class Page:
             '<figure class="tm-figure"><img src="data:image/svg+xml;base64,{}" alt="{}">'
             "<figcaption>{}{}{}</figcaption></figure>"
         ).format(svg, caption, _mark(origin), caption, self._links(stem, "svg", "pdf", "png"))
-        _show(html, caption, **{"image/png": png})
+        _show(html, caption, png=png)
 
     def table(
         self,
@@ -136,7 +138,7 @@ class Page:
 
     def fold(self, view: View, title: str, note: str) -> None:
         """A viewer behind one line, which opens it."""
-        _show(_FOLD.format(title, note, Markup(view.html)), f"{title}: {note}")
+        _show(_FOLD.format(title, note, Markup(view.html)), f"{title}. {note}")
 
     def methods(self, run: Run, origin: Origin, *, folded: bool = False) -> None:
         """Saved as `methods.txt`."""
@@ -146,7 +148,7 @@ class Page:
                 (self.out / f"{stem}.txt").write_text(f"{text}\n", encoding="utf-8", errors="replace")
         mark = "" if folded else _mark(origin)
         paragraph = Markup("<p>{}{}{}</p>").format(mark, text, self._links(stem, "txt"))
-        _show(_FOLD.format(origin.label, "its methods", paragraph) if folded else paragraph, text)
+        _show(_FOLD.format(origin.label, "Its methods", paragraph) if folded else paragraph, text)
 
     def dataset(self, run: Run) -> None:
         """Saves the results as `dataset/`. Does nothing without `out`."""

@@ -29,9 +29,9 @@ class Source(Origin):
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
             if any(path.is_file() for path in paths):
                 self.diagnosis = examine(*paths)  # which also reads traces
-                self.run = self.diagnosis.run
+                self.run, self.skipped = self.diagnosis.run, self.diagnosis.skipped
             else:
-                self.run = load(*paths)
+                self.run, self.skipped = load(*paths), []
             self.run.results()
         self.warnings = [str(warning.message) for warning in caught if warning.category is UserWarning]
 

@@ -59,7 +59,7 @@ def browse(run: "Run", where: str | None = None, *, limit: int = 1000, megabytes
         for row in order[start : start + _PACK_SIZE]:
             episode = run.episodes[row]
             own, findings = side(episode), findings_of(episode)
-            scripted = results.at[row, "player"] == "reference"
+            scripted = str(results.at[row, "player"]) == "reference"
             fragments.append(
                 drawn(episode, own, twin_side(twin_of[row]) if row in twin_of else None, findings)
             )
@@ -67,7 +67,7 @@ def browse(run: "Run", where: str | None = None, *, limit: int = 1000, megabytes
                 {
                     "index": len(listed),
                     "order": (scripted, row),
-                    "model": clipped(results.at[row, "condition"], 200) + " (scripted)" * int(scripted),
+                    "model": clipped(results.at[row, "condition"], 200) + " (scripted)" * scripted,
                     "task": clipped(episode.scenario.task_id, 100),
                     "level": episode.scenario.level,
                     "mode": episode.scenario.mode,

@@ -120,7 +120,7 @@ def show(subject: Episode | Scenario, twin: Episode | None = None) -> View:
         return View(str(_macros().scenario(subject, _place(subject), draw(subject))))
     if twin is None and isinstance(subject, _Viewable):
         twin = subject._twin()
-    return View(drawn(subject, side(subject), twin and side(twin), findings_of(subject)))
+    return View(drawn(subject, side(subject), side(twin) if twin else None, findings_of(subject)))
 
 
 def twins(results: pd.DataFrame) -> dict[int, int]:

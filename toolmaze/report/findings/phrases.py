@@ -24,17 +24,20 @@ def listed(items: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _interval(row: Row, column: str, digits: int) -> str:
+def _brackets(row: Row, column: str, digits: int, count: str | None = None) -> str:
     low, high = row.get(f"{column}_low"), row.get(f"{column}_high")
-    return "" if pd.isna(low) else f" ({low:z.{digits}f} to {high:z.{digits}f})"
+    parts = [] if pd.isna(low) else [f"{low:z.{digits}f} to {high:z.{digits}f}"]
+    parts += [f"n={row[count]:,}"] if count else []
+    return f" ({', '.join(parts)})" if parts else ""
 
 
-def percent(row: Row, column: str) -> str:
-    return f"{row[column]:z.0f}%{_interval(row, column, 0)}"
+def percent(row: Row, column: str, count: str | None = None) -> str:
+    """`count` is the column of the denominator."""
+    return f"{row[column]:z.0f}%{_brackets(row, column, 0, count)}"
 
 
 def points(row: Row, digits: int = 0) -> str:
-    return f"{row['difference']:+z.{digits}f} points{_interval(row, 'difference', digits)}"
+    return f"{row['difference']:+z.{digits}f} points{_brackets(row, 'difference', digits)}"
 
 
 def hedge(row: Row) -> str:
@@ -54,7 +57,9 @@ def who(row: Row) -> str:
     """A condition's name, with its settings in brackets so that their commas do not break the sentence."""
     name, _, settings = str(row["condition"]).partition(", ")
     return (
-        "the scripted agent " * (row.get("player") == "reference") + name + f" ({settings})" * bool(settings)
+        "the scripted agent " * bool(row.get("player") == "reference")
+        + name
+        + f" ({settings})" * bool(settings)
     )
 
 

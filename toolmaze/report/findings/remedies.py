@@ -53,19 +53,14 @@ def futile_retries(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"None of the {counted(levels['size'].sum(), 'episode')} has a futile retry."
 
 
-def _under_faults(effects: pd.DataFrame) -> pd.DataFrame:
-    """Each condition's pooled row, or that of its only faulted mode."""
-    return effects[effects["mode"] != "P0"].drop_duplicates("condition", keep="last")
-
-
 def _price(row: Row) -> str:
     extras = {"extra_tool_calls": "{:+z.1f} tool calls", "extra_tokens": "{:+z,.0f} tokens"}
     return listed(text.format(row[name]) for name, text in extras.items() if pd.notna(row[name]))
 
 
 def guards(effects: pd.DataFrame) -> Iterator[str]:
-    """From `analysis.guard_effects`: the guards that gain most."""
-    gains = _under_faults(subjects(effects))
+    """From `analysis.guard_effects` in the modes P0 and `faulted`: the guards that gain most."""
+    gains = subjects(effects).query("mode == 'faulted'")
     for row in rows(gains.nlargest(1, "difference")):
         chosen = (
             f"The best of {len(gains)} guarded conditions" if len(gains) > 1 else "The one guarded condition"

@@ -49,7 +49,7 @@ def scope(source: Source) -> Iterator[str]:
         ] * bool(errored)
         yield f"The run is unfinished: of {totals['planned'].sum():,} planned episodes, {listed(gaps)}."
         yield "Rates rest on the scored episodes alone, so conditions may differ in the tasks behind them."
-    if skipped := source.diagnosis.skipped:
+    if skipped := source.skipped:
         yield f"{counted(len(skipped), 'malformed record')} could not be read. The first: {skipped[0]}"
     yield from source.warnings
 
@@ -61,12 +61,8 @@ def _totals(summary: pd.DataFrame, mode: str) -> pd.DataFrame:
 def _rates(summary: pd.DataFrame, condition: str) -> str:
     own = summary[summary["condition"] == condition]
     clean, faulted = (rows(_totals(own, mode)) for mode in ("P0", "faulted"))
-    parts = [
-        f"{percent(row, 'tsr')} of {row['scored']:,} {'clean ' * bool(faulted)}episodes" for row in clean
-    ]
-    return listed(
-        [*parts, *(f"{percent(row, 'tsr')} of {row['scored']:,} episodes with a fault" for row in faulted)]
-    )
+    parts = [f"{percent(row, 'tsr', 'scored')} of {'clean ' * bool(faulted)}episodes" for row in clean]
+    return listed([*parts, *(f"{percent(row, 'tsr', 'scored')} of episodes with a fault" for row in faulted)])
 
 
 def success(source: Source) -> Iterator[str]:
@@ -83,7 +79,8 @@ def success(source: Source) -> Iterator[str]:
         else:
             tied = [who(row) for row in others if round(row["tsr"], 6) == round(best["tsr"], 6)]
             level = f", level with {listed(tied)}" * bool(tied)
-            yield f"Of {len(suite)} conditions, {who(best)} succeeds most often{level}: in {rates}."
+            yield f"Of {len(suite)} conditions, {who(best)} does best over all modes{level}."
+            yield f"It succeeds in {rates}."
             yield f"The lowest is {who(others[-1])}, with {_rates(summary, others[-1]['condition'])}."
 
 
@@ -96,7 +93,7 @@ def recovery(source: Source) -> Iterator[str]:
 
 def _recovery(met: pd.DataFrame) -> Iterator[str]:
     for best in rows(met)[:1]:
-        recovered = f"{percent(best, 'prr')} of the {counted(best['hits'], 'fault')} that it meets"
+        recovered = f"{percent(best, 'prr', 'hits')} of the faults that it meets"
         if len(met) == 1:
             reached = f"reaches the fault in {percent(best, 'exposure')} of the episodes that have one"
             yield opening(f"{who(best)} {reached}, and recovers from {recovered}.")
@@ -116,7 +113,8 @@ def trust_gap(gaps: pd.DataFrame) -> Iterator[str]:
     if len(overall) > 1:
         clear = (overall["verdict"] == "higher").sum()
         verb = "handle" if clear > 1 else "handles"
-        yield f"Of {len(overall)} conditions, {clear or 'none'} clearly {verb} errors better than wrong data."
+        among = f"Of {len(overall)} conditions that recover at all"
+        yield f"{among}, {clear or 'none'} clearly {verb} errors better than wrong data."
     for row in rows(overall.nlargest(1, "difference")):
         subject = f"The gap is widest for {who(row)}, which" if len(overall) > 1 else who(row)
         yield (
@@ -144,7 +142,10 @@ def tasks_needed(table: pd.DataFrame, difference: float = 10) -> Iterator[str]:
     unclear = table.loc[(table["verdict"] == CANNOT_TELL) & (table["task_sd"] > 0), "task_sd"]
     if len(unclear):
         needed = analysis.tasks_needed(difference, float(unclear.median()))
-        yield f"One comparison would show a true difference of {difference:g} points with {needed:,} tasks."
+        yield (
+            f"Given how much these tasks vary, one comparison needs about {needed:,} of them for an 80% "
+            f"chance of showing a true difference of {difference:g} points."
+        )
 
 
 def judges(source: Source, rankings: pd.DataFrame) -> Iterator[str]:

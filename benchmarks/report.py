@@ -1,0 +1,29 @@
+"""The size of the page for 20,000 episodes of the paper suite, and the CPU time to build it."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks.analysis import AGENTS, write
+from tests.support.playing import played
+from toolmaze.report.building import build
+from toolmaze.suites import generate
+
+LIMIT_MEGABYTES = 20
+
+
+def main() -> None:
+    episodes = [played(scenario, agent) for scenario in generate(tasks_per_level=25) for agent in AGENTS]
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Path(scratch, "run")
+        write(episodes, 10, run)
+        before = sum(os.times()[:4])  # with the kernel's
+        page = build(run, out=Path(scratch, "report"))
+        seconds, megabytes = sum(os.times()[:4]) - before, page.stat().st_size / 1e6
+    print(f"{10 * len(episodes):,} episodes: a page of {megabytes:.1f} MB, in {seconds:.0f} s of CPU")
+    if megabytes > LIMIT_MEGABYTES:
+        raise SystemExit(f"The page is over {LIMIT_MEGABYTES} MB.")
+
+
+if __name__ == "__main__":
+    main()
