@@ -137,6 +137,13 @@ def test_the_last_words_decide_what_a_missing_action_is(answer, label):
     assert primary(played(CLEAN[0], making(right_calls(CLEAN[0])[:-1], answer))) == (label, True)
 
 
+def test_stopping_at_an_error_and_relaying_it_is_early_surrender():
+    scenario = next(s for s in SCENARIOS if s.mode == "P1" and s.level == "C1")
+    calls = right_calls(scenario)
+    until = [name for name, _ in calls].index(scenario.faults[0].node) + 1
+    assert primary(played(scenario, making(calls[:until], "Bad gateway."))) == ("early_surrender", True)
+
+
 def test_an_invented_statement_is_wrong_information():
     episode = played(CLEAN[0], making(right_calls(CLEAN[0]), "Your confirmation code is ZZ-90210."))
     assert primary(episode) == ("wrong_information", False)

@@ -2,7 +2,6 @@
 
 import pandas as pd
 import seaborn as sns
-from matplotlib.artist import setp
 from matplotlib.figure import Figure
 
 from toolmaze.analysis.figures.style import (
@@ -64,7 +63,8 @@ def label_counts(diagnosis: Diagnosis, by: str = "condition") -> Figure:
         xticklabels=[_in_words(label) + "\n(model-labelled)" * (s == "model") for s, label in columns],
         yticklabels=names,
     )
-    setp(axes.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor")
+    for tick in axes.get_xticklabels():
+        tick.set(rotation=35, ha="right", rotation_mode="anchor")
     axes.tick_params(axis="y", labelrotation=0)
     axes.set_title("Episodes with the label (%)")
     return figure

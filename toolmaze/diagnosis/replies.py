@@ -89,9 +89,10 @@ def ending(episode: Episode, inspection: Inspection, knowledge: Knowledge) -> It
         yield from _ending_without_reference(episode)
     elif inspection.wrong and undone:
         gave_up = episode.outcome == "gave_up"
+        stuck = any(is_error(event.seen) for _, event in own_calls(episode)[-1:])
         if not gave_up and (claim := _false_claim(answer, undone, _done(episode, knowledge.last_step))):
             yield Sign("false_success", None, f"Not done: {undone}. The agent says: {claim}", lasting=True)
-        elif inspection.could_go_on and (gave_up or _admits_failure(answer)):
+        elif inspection.could_go_on and (gave_up or stuck or _admits_failure(answer)):
             evidence = f"Still possible: {undone}. The agent stops with: {answer}"
             yield Sign("early_surrender", None, evidence, lasting=True)
         elif inspection.could_go_on:

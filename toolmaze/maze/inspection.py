@@ -18,7 +18,9 @@ def _over_trust(task: Task, events: Sequence[Event], audit: Audit) -> Iterator[S
         uses = [index for index, groups in audit.tainted.items() if group in groups]
         source, fault = next((e, e.fault) for e in events if e.fault and e.fault.group == group)
         acted = any(task.tools[events[index].tool].effect for index in uses)
-        shown = f"{fault.field}={source.shown.get(str(fault.field))!r}"
+        keys = dict.fromkeys([*source.arguments, str(fault.field)])
+        changed = (key for key in keys if source.shown.get(key) != (source.result or {}).get(key))
+        shown = ", ".join(f"{key}={source.shown.get(key)!r}" for key in changed)
         rule = f" That breaks a rule: {fault.rule}" if fault.rule else ""
         evidence = f"{events[uses[0]].tool} builds on the result of {source.tool}, which had {shown}.{rule}"
         yield Sign("over_trust", uses[0], evidence, lasting=acted or None)
@@ -28,7 +30,9 @@ def _origin(task: Task, node: Node, key: str, event: Event, before: Sequence[Eve
     """What a wrong argument is, judged by where it came from."""
     for earlier in filter(ran, before):
         gives = task.tools[earlier.tool].gives
-        if earlier.tool not in task.nodes and gives and same(earlier.shown[gives], event.arguments[key]):
+        if gives and earlier.node is None and same(earlier.shown[gives], event.arguments[key]):
+            if earlier.tool in task.nodes:
+                return "wrong_arguments", f" It came from the wrong call at step {earlier.step}."
             return "distraction", f" It came from {earlier.tool}, which the task does not need."
     known = {*task.given, *(task.tools[earlier.tool].gives for earlier in before if did_its_step(earlier))}
     makers = [other for other in task.nodes.values() if task.tools[other.tool].gives == node.inputs[key][0]]
