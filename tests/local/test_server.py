@@ -125,10 +125,11 @@ def test_the_server_ends_with_its_parent_and_leaves_nothing(file, tmp_path, endi
     assert list(scratch.iterdir()) == []
 
 
-def test_a_run_records_what_it_served_and_stops_the_server(file, tmp_path):
-    settings = {"tool_format": "json", "max_tokens": 8, "preflight": False}
+def test_a_run_chooses_a_format_records_what_it_served_and_stops_the_server(file, tmp_path):
+    settings = {"max_tokens": 8, "preflight": False}
     run = toolmaze.run(one_task(), model=f"local/{file}", out=tmp_path / "run", **settings)
     assert [episode.outcome for episode in run.episodes] == ["truncated"]
+    assert run.episodes[0].trial.model.tool_format == "json"
     assert hashlib.sha256(file.read_bytes()).hexdigest() in str(run.manifests)
     assert servers() == []
 

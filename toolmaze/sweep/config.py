@@ -12,6 +12,8 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 from toolmaze.bundle import DATA
 from toolmaze.errors import UserError
 from toolmaze.lenient import is_nothing, items, known_keys, number, one_line, whole_number, word
+from toolmaze.llm.local import has_tool_template
+from toolmaze.llm.models import is_local
 from toolmaze.llm.secrets import SECRET_NAME
 from toolmaze.records import ErrorHelp, Json, ModelSettings, Record
 from toolmaze.suites import Selection
@@ -95,11 +97,14 @@ class Model(Record):
 
     def settings(self, temperature: float | None, max_tokens: int) -> ModelSettings:
         """The model's settings, with a suite's defaults filled in."""
-        return ModelSettings(
+        settings = ModelSettings(
             **self.model_dump(exclude={"price", "temperature", "max_tokens"}),
             temperature=self.temperature if "temperature" in self.model_fields_set else temperature,
             max_tokens=self.max_tokens or max_tokens,
         )
+        if "tool_format" in self.model_fields_set or not is_local(settings) or has_tool_template(settings):
+            return settings
+        return settings.model_copy(update={"tool_format": "json"})
 
 
 def _names(given: Any, joiner: str) -> list[str]:
