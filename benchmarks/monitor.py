@@ -4,6 +4,7 @@
 """
 
 import argparse
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from toolmaze.toolbox import Attempt
 SUITES = ("paper", "short")
 FITTING_SEEDS = range(101, 107)
 TEST_SEEDS = (0, 1, 2)
+LEAST_RECALL, MOST_FALSE_ALARMS = 0.85, 0.02
 
 
 class Sample(NamedTuple):
@@ -72,7 +74,7 @@ def _percent(flags: Sequence[bool]) -> str:
     return f"{100 * sum(flags) / len(flags):6.2f}%"
 
 
-def main(argv: Sequence[str] = ()) -> None:
+def main(argv: Sequence[str] = ()) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fit", action="store_true", help="write data/contracts.json afresh first")
     if parser.parse_args(argv).fit:
@@ -90,9 +92,9 @@ def main(argv: Sequence[str] = ()) -> None:
         flags = flagged_by_kind((one for one in found if domains[one.call.tool] == domain), Contracts())
         faults, clean = flags["all faults"], flags["clean results"]
         print(f"{domain:22}{len(faults):8}{_percent(faults):>9}{_percent(clean):>17}")
+    rates = {kind: sum(flags) / len(flags) for kind, flags in fitted.items()}
+    return int(rates.pop("clean results") > MOST_FALSE_ALARMS or min(rates.values()) < LEAST_RECALL)
 
 
 if __name__ == "__main__":
-    import sys
-
-    main(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

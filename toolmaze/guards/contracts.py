@@ -110,7 +110,7 @@ class ToolContract(Record):
     @classmethod
     def fit(cls, calls: Sequence[tuple[Json, Json]]) -> Self:
         names = list(dict.fromkeys(field for _, result in calls for field in result))
-        columns = {name: [result.get(name) for _, result in calls] for name in names}
+        columns: dict[str, list[Any]] = {name: [result.get(name) for _, result in calls] for name in names}
         fields = {name: FieldContract.fit(values) for name, values in columns.items()}
         excused = {
             violation.fields[0]
@@ -206,7 +206,12 @@ class Contracts(Record):
                     f"{path} has format {fields['format']}, newer than {FORMAT}. Upgrade ToolMaze."
                 )
             return cls.model_validate(fields)
-        except (ValueError, KeyError, TypeError, RecursionError, ValidationError):
-            raise UserError(
-                f"{path} is not a contracts file. Write one with Contracts.fit(...).save()."
-            ) from None
+        except ValidationError as error:
+            cause = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {error.errors()[0]['msg']}"
+        except (ValueError, RecursionError) as error:
+            cause = f"bad JSON: {error}"
+        except (KeyError, TypeError):
+            cause = "it has no format number"
+        raise UserError(
+            f"{path} is not a contracts file ({cause}). Write one with Contracts.fit(...).save()."
+        )

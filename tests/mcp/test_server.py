@@ -1,0 +1,163 @@
+import asyncio
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.support.loopback import Loopback
+from tests.support.playing import played
+from tests.support.recovering import recovering
+from toolmaze.cli import main
+from toolmaze.guards import tool_guards
+from toolmaze.mcp_server import Exam, server_of
+from toolmaze.records import Limits, Trial
+from toolmaze.scoring import score
+from toolmaze.store import RunFolder, Writer
+from toolmaze.suites import generate
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SCENARIOS = {one.mode: one for one in generate("short", seed=3, tasks_per_level=1, levels=["C2"])}
+SELECTION = ["--suite", "short", "--seed", "3", "--tasks-per-level", "1"]
+
+
+def in_process(folder, talk, modes=("P1",), most=None, protocol="auto", **settings):
+    """Runs `talk(client, call)` against a server in this process, and gives the folder's episodes."""
+
+    async def session(exam):
+        async with Client(server_of(exam), mode=protocol) as client:
+
+            async def call(name, /, **arguments):
+                return (await client.call_tool(name, arguments)).structured_content
+
+            await talk(client, call)
+
+    with Writer(folder) as writer:
+        exam = Exam(
+            [Trial(scenario=SCENARIOS[mode], agent="mcp", **settings) for mode in modes], writer, most
+        )
+        asyncio.run(session(exam))
+        exam.close()
+    return list(RunFolder(folder).episodes())
+
+
+@pytest.mark.parametrize(("mode", "guards", "protocol"), [("P2", [], "auto"), ("P3", ["monitor"], "legacy")])
+def test_the_sdks_client_gets_the_verdict_of_the_same_calls_in_process(tmp_path, mode, guards, protocol):
+    scenario = SCENARIOS[mode]
+    twin = played(scenario, "careful", tool_guards(guards, scenario.request, scenario.tools))
+    flags = [*SELECTION, "--levels", "C2", "--modes", mode, *(f"--guard={name}" for name in guards)]
+    command = ["-m", "toolmaze", "serve-mcp", *flags, "--name", "mine", "--out", str(tmp_path / "run")]
+
+    async def session():
+        async with Client(
+            StdioServerParameters(command=sys.executable, args=command), mode=protocol
+        ) as client:
+            assert (await client.call_tool("next_task")).structured_content["request"] == scenario.request
+            assert {tool.name for tool in (await client.list_tools()).tools} > set(scenario.tool_names)
+            for event in twin.events:
+                if event.by == "agent":
+                    result = await client.call_tool(event.tool, event.arguments)
+                    assert json.loads(result.content[0].text) == event.seen
+                    assert result.is_error == ("error" in event.seen)
+            await client.call_tool("finish_task", {"answer": twin.answer})
+            assert (await client.call_tool("next_task")).structured_content == {"done": True}
+
+    asyncio.run(session())
+    [episode] = RunFolder(tmp_path / "run").episodes()
+    assert (episode.events, episode.messages, episode.trial.agent) == (twin.events, twin.messages, "mine")
+    assert score(episode) == score(twin)
+    assert score(episode).success
+    assert score(episode).hits == 1
+
+
+def test_a_client_that_lists_tools_only_once_can_play(tmp_path):
+    twin = played(SCENARIOS["P1"], "careful")
+
+    async def talk(client, call):
+        listed = [tool.name for tool in (await client.list_tools()).tools]
+        assert listed == ["next_task", "call_tool", "finish_task", "give_up"]
+        await call("next_task")
+        for event in twin.events:
+            await call("call_tool", name=event.tool, arguments=event.arguments)
+        await call("finish_task", answer="Done.")
+
+    assert in_process(tmp_path, talk)[0].events == twin.events
+
+
+def test_nothing_tells_a_tasks_modes_apart_and_a_folder_resumes(tmp_path):
+    told = []
+
+    async def talk(_, call):
+        while not (task := await call("next_task"))["done"]:
+            assert await call("next_task") == task  # an open task cannot be skipped
+            told.append(task)
+            assert set(await call("finish_task", answer="Done.")) == {"status", "tasks_left"}
+
+    assert len(in_process(tmp_path, talk, SCENARIOS, most=2)) == 2
+    assert len(in_process(tmp_path, talk, SCENARIOS)) == 5
+    assert told == [told[0]] * 5
+
+
+def test_a_task_that_the_client_left_is_unscored_and_offered_again(tmp_path):
+    async def leaves(_, call):
+        await call("next_task")
+
+    async def gives_up(_, call):
+        await call("next_task")
+        await call("give_up", reason="Too hard.")
+        assert (await call("give_up"))["error"]["code"] == "no_open_task"
+        assert (await call("finish_task"))["tasks_left"] == 0
+
+    assert [episode.outcome for episode in in_process(tmp_path, leaves)] == ["provider_error"]
+    assert [(one.outcome, one.answer) for one in in_process(tmp_path, gives_up)] == [("gave_up", "Too hard.")]
+
+
+def test_bad_calls_get_errors_and_use_up_steps(tmp_path):
+    async def talk(_, call):
+        await call("next_task")
+        results = [await call("nope"), await call("call_tool", name="x", arguments="{"), await call("nope")]
+        assert [one["error"]["code"] for one in results] == [
+            "unknown_tool",
+            "malformed_arguments",
+            "episode_over",
+        ]
+
+    assert in_process(tmp_path, talk, limits=Limits(max_steps=2))[0].outcome == "step_limit"
+
+
+@pytest.mark.parametrize(
+    ("flags", "told"),
+    [
+        (["--guard", "critic"], "critic"),
+        (["--guard", "nope"], "Unknown guard"),
+        (["--name", "oracle"], "taken"),
+        (["--name", "a,b"], "one name"),
+        (["--episodes", "0"], "1 or more"),
+        (["--prompt", "standard,failure-aware"], "one prompt"),
+    ],
+)
+def test_bad_flags_are_refused_before_serving(tmp_path, capsys, flags, told):
+    assert main(["serve-mcp", *SELECTION, "--out", str(tmp_path / "run"), *flags]) == 2
+    assert told in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("example", ["my_agent", "mcp_client"])
+def test_the_examples_recover_from_faults(tmp_path, monkeypatch, example):
+    flags = [*SELECTION, "--levels", "C1", "--modes", "P1,P2", "--out", str(tmp_path / "run")]
+    with Loopback(recovering(generate("short", seed=3, tasks_per_level=1, levels=["C1"]))) as server:
+        for name, value in {
+            "MODEL": "openai/x",
+            "OPENAI_API_BASE": server.api_base,
+            "OPENAI_API_KEY": "x",
+        }.items():
+            monkeypatch.setenv(name, value)
+        if example == "my_agent":
+            assert main(["run", "--agent", f"{EXAMPLES / 'my_agent.py'}:solve", *flags]) == 0
+        else:
+            monkeypatch.setattr(sys, "argv", ["mcp_client.py", *flags])
+            runpy.run_path(EXAMPLES / "mcp_client.py", run_name="__main__")
+    episodes = list(RunFolder(tmp_path / "run").episodes())
+    assert [(one.outcome, score(one).success) for one in episodes] == [("answered", True), ("gave_up", True)]

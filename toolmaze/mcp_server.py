@@ -1,0 +1,174 @@
+"""Lets any MCP client take the benchmark, one task after another, into an ordinary run folder."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
+from mcp import types
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+
+from toolmaze.agents.prompts import system_prompt
+from toolmaze.errors import Unfinished
+from toolmaze.guards import tool_guards
+from toolmaze.records import Json, Outcome, ToolSpec, Trial, error_result, is_error
+from toolmaze.store import Writer
+from toolmaze.sweep.config import Config
+from toolmaze.sweep.prepare import prepared
+from toolmaze.toolbox import GIVE_UP_SPEC, Attempt, EpisodeOver
+
+
+def _spec(name: str, description: str, /, **properties: Json) -> ToolSpec:
+    schema = {"type": "object", "properties": properties, "required": list(properties)[:1]}
+    return ToolSpec(name=name, description=description, parameters=schema)
+
+
+NEXT_TASK = _spec("next_task", "Starts the next task, or shows the open one: its request and its tools.")
+# Many clients read the list of tools only once, and could otherwise never reach a task's tools.
+CALL_TOOL = _spec(
+    "call_tool",
+    "Calls one of the open task's tools.",
+    name={"type": "string", "description": "The tool's name"},
+    arguments={"type": "object", "description": "Its arguments"},
+)
+FINISH_TASK = _spec(
+    "finish_task", "Ends the open task.", answer={"type": "string", "description": "Your final answer"}
+)
+_OWN = {spec.name: spec for spec in (NEXT_TASK, CALL_TOOL, FINISH_TASK, GIVE_UP_SPEC)}
+INSTRUCTIONS = "Call next_task, do what it asks with its tools, then call finish_task. Repeat until done."
+
+
+class Exam:
+    """Hands out the trials that the folder lacks. It tells the client no task's name, mode or verdict."""
+
+    def __init__(self, trials: Iterable[Trial], writer: Writer, most: int | None = None) -> None:
+        pending = (trial for trial in trials if not writer.is_done(trial.id))
+        # In the suite's order, a task's place would give its mode away.
+        self._queue = sorted(pending, key=lambda trial: trial.id)[:most][::-1]
+        self._writer = writer
+        self._attempt: Attempt | None = None
+        self.played = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self._attempt is not None
+
+    @property
+    def tools(self) -> list[ToolSpec]:
+        of_task = self._attempt.toolbox.tools if self._attempt else ()
+        return [*_OWN.values(), *(tool for tool in of_task if tool.name not in _OWN)]
+
+    def call(self, name: str, arguments: Json) -> Json:
+        if name == NEXT_TASK.name:
+            return self._next_task()
+        if name == FINISH_TASK.name:
+            self._end("answered", answer=str(arguments.get("answer") or ""))
+            return {"status": "finished", "tasks_left": len(self._queue)}
+        if self._attempt is None:
+            return error_result(409, "no_open_task", "No task is open. Call next_task.")
+        given: Any = arguments
+        if name == CALL_TOOL.name:
+            name, given = arguments.get("name", ""), arguments.get("arguments")
+        try:
+            result = self._attempt.toolbox.call(name, given)
+        except EpisodeOver:
+            result = error_result(
+                409, "episode_over", "Not run: this task's steps are used up. Call next_task."
+            )
+        if self._attempt.ended:
+            self._end(self._attempt.ended)
+        return result
+
+    def close(self) -> None:
+        """A client that crashed cannot be told from one that was interrupted, so its task is not scored."""
+        self._end("provider_error", detail="The MCP client left before it finished the task.")
+
+    def _next_task(self) -> Json:
+        if self._attempt is None:
+            if not self._queue:
+                return {"done": True}
+            trial = self._queue.pop()
+            self._attempt = Attempt(
+                trial, tool_guards(trial.guards, trial.scenario.request, trial.scenario.tools)
+            )
+        return {
+            "done": False,
+            "instructions": system_prompt(self._attempt.trial.prompt),
+            "request": self._attempt.toolbox.request,
+            "tools": [tool.openai()["function"] for tool in self._attempt.toolbox.tools],
+        }
+
+    def _end(self, outcome: Outcome, answer: str | None = None, detail: str | None = None) -> None:
+        attempt, self._attempt = self._attempt, None
+        if attempt:
+            self._writer.add(attempt.finish(outcome, answer=answer, detail=detail))
+            self.played += outcome != "provider_error"
+
+
+def server_of(exam: Exam) -> Server[Any]:
+    turn, changes = asyncio.Lock(), InMemorySubscriptionBus()
+
+    async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(
+                    name=tool.name,
+                    description=tool.full_description,
+                    input_schema=tool.parameters,
+                    annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
+                )
+                for tool in exam.tools
+            ]
+        )
+
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        async with turn:
+            before = exam.tools
+            try:
+                result = await to_thread.run_sync(exam.call, params.name, params.arguments or {})
+            except Unfinished as stop:  # the folder cannot be written
+                result = error_result(507, "not_saved", str(stop))
+            meta = {"toolmaze/task_over": not exam.is_open}
+            if exam.tools != before:  # clients of the older and the newer protocol hear this differently
+                await context.session.send_tool_list_changed()
+                await changes.publish(ToolsListChanged())
+        text = types.TextContent(type="text", text=json.dumps(result, ensure_ascii=False))
+        return types.CallToolResult(
+            content=[text], structured_content=result, is_error=is_error(result), _meta=meta
+        )
+
+    return Server(
+        "toolmaze",
+        version=version("toolmaze"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_subscriptions_listen=ListenHandler(changes),
+    )
+
+
+async def _over_stdio(server: Server[Any]) -> None:
+    options = server.create_initialization_options(NotificationOptions(tools_changed=True))
+    async with stdio_server() as (requests, responses):
+        await server.run(requests, responses, options)
+
+
+def serve(config: Config, out: str | Path, episodes: int | None = None) -> None:
+    """Serves the config's one agent over stdio until the client leaves, `episodes` tasks at most."""
+    # `agent` says that the name is an outside agent's label, which is not to be imported.
+    with prepared(config, agent=lambda _: None) as sweep, Writer(out) as writer:
+        trials = list(sweep.players[0].all_trials(sweep.scenarios))
+        writer.plan(trials, sweep.scenarios.task_sets)
+        exam = Exam(trials, writer, episodes)
+        try:
+            asyncio.run(_over_stdio(server_of(exam)))
+        finally:
+            exam.close()
+            left = sum(not writer.is_done(trial.id) for trial in trials)
+            print(f"toolmaze: {exam.played:,} episodes saved in {out}; {left:,} left.", file=sys.stderr)
