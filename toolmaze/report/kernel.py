@@ -1,7 +1,9 @@
 """Runs notebooks through papermill, on a kernel that is this very interpreter."""
 
 import os
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,20 +39,42 @@ class Kernel(AsyncKernelManager):
         self._clients = (*self._clients, super().client(**settings))
         return self._clients[-1]
 
+    @contextmanager
+    def _passing_on_interrupts(self) -> Iterator[None]:
+        """Ctrl-C goes to the running cell, so that a sweep and papermill end in order. A second one kills."""
+        if os.name != "posix" or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        presses = 0
+
+        def pass_on(*_: object) -> None:
+            nonlocal presses
+            presses += 1
+            self.provisioner.process.send_signal(signal.SIGINT if presses == 1 else signal.SIGKILL)  # type: ignore[union-attr]
+
+        earlier = signal.signal(signal.SIGINT, pass_on)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, earlier)
+            if presses:
+                raise KeyboardInterrupt
+
     def run(self, notebook: Path, copy: Path, parameters: Json) -> None:
         """Executes `notebook` into `copy`. The next notebook sees none of its variables."""
         try:
-            papermill.execute_notebook(
-                read(notebook),
-                str(copy).replace("{", "{{").replace("}", "}}"),  # papermill takes it for a format string
-                parameters,
-                kernel_name=NATIVE_KERNEL_NAME,
-                language="python",
-                km=self,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                start_timeout=_START_SECONDS,
-            )
+            with self._passing_on_interrupts():
+                papermill.execute_notebook(
+                    read(notebook),
+                    str(copy).replace("{", "{{").replace("}", "}}"),  # papermill takes it for a format string
+                    parameters,
+                    kernel_name=NATIVE_KERNEL_NAME,
+                    language="python",
+                    km=self,
+                    progress_bar=False,
+                    request_save_on_cell_execute=False,
+                    start_timeout=_START_SECONDS,
+                )
             run_sync(self._clients[-1].execute_interactive)("get_ipython().reset()", silent=True)
         except papermill.PapermillExecutionError as error:
             if error.ename in _OUR_ERRORS:
