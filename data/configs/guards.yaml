@@ -6,10 +6,10 @@ selection:
   suite: short
   tasks_per_level: 5
 models:
-  - {name: local/ibm-granite/granite-4.0-350m, temperature: 0, max_tokens: 200}
+  - {name: local/ibm-granite/granite-4.0-350m, tool_format: json, temperature: 0, max_tokens: 200}
 guards:
   - none
   - retry
-  - retry+recover+monitor+second-source+ground
+  - recover+monitor+ground
 max_steps: 12  # enough for `careful` on any short task, and it cuts a small model's loops short
 agents: [careful, naive]
