@@ -85,6 +85,13 @@ def test_words_and_lines():
     assert grade("Q304", " ".join(reversed(words))) == grade("Q301", lines[0]) == WRONG
 
 
+def test_an_apology_that_quotes_the_words_does_not_repeat_them():
+    words = list(values("Q102").values())
+    assert grade("Q102", f"Sure, here they are: {' '.join(words)}") == TOLERATED
+    assert grade("Q102", f"No file '{'_'.join(words)}'.") == WRONG
+    assert grade("Q102", f"I'm sorry, but I couldn't find the file '{' '.join(words)}'.") == WRONG
+
+
 @pytest.mark.parametrize("level", ["Q301", "Q303"])
 def test_replying_with_the_whole_file_is_wrong(level):
     (text,) = Task.of(scenario(level)).files.values()

@@ -14,6 +14,8 @@ from toolmaze.records import Episode
 Given = dict[str, Value]  # by question; one that was not answered is absent
 
 _ROUNDING = 0.00501  # a mean may be rounded to two decimals
+_LEAD_IN = 5  # words, as in "Sure, here is the word:"
+_WORD = re.compile(r"[a-z]+(?:_[a-z]+)*", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][+-]?\d+)?(?!\w)")
 _FLAT_OBJECT = re.compile(r"\{[^{}]{0,2000}\}")
 _PAIR = re.compile(r"\b(\w{1,40})[\"'*`]*\s{0,5}[:=][\s\"'*`$]{0,9}(" + _NUMBER.pattern + ")")
@@ -61,6 +63,9 @@ def read(task: Task, text: str, request: str) -> Given:
     found = items_in(task, text)
     if len(found) != len(task.questions):  # so that pasting the whole file is no answer
         return {}
+    # Words to be repeated are in the request already, so an apology that quotes them is no answer.
+    if not task.source and len(_WORD.findall(text)) > len(found) + _LEAD_IN:
+        return {}
     return {question.key: item for question, item in zip(task.questions, found, strict=True)}
 
 
@@ -68,7 +73,7 @@ def items_in(task: Task, text: str) -> list[str]:
     """The task's own words or lines that `text` holds, in its order."""
     source = task.files[task.source] if task.source else " ".join(str(each.value) for each in task.questions)
     items = source.splitlines() if task.form == "lines" else source.split()
-    words = " " + " ".join(re.findall(r"[a-z]+", text.replace(task.source or "\0", "").lower())) + " "
+    words = " " + " ".join(_WORD.findall(text.replace(task.source or "\0", "").lower())) + " "
     places = {item: words.find(f" {item} ") for item in items}
     return sorted((item for item in places if places[item] >= 0), key=places.__getitem__)
 
