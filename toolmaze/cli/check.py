@@ -17,5 +17,6 @@ def main(args: argparse.Namespace) -> int:
     for problem in checked.problems:
         print(f"{problem.task_id} {problem.mode} {problem.check}: {problem.detail}")
     found = f"{len(checked.problems):,} problem(s)" if checked.problems else "all fair"
-    print(f"{checked.scenarios:,} scenarios of {checked.tasks:,} tasks, content hash {checked.hash}: {found}.")
+    counts = f"{checked.scenarios:,} scenarios of {checked.tasks:,} tasks"
+    print(f"{counts}, content hash {checked.hash}: {found}.")
     return 1 if checked.problems else 0

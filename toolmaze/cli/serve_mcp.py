@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     if find_spec("mcp") is None:
-        raise UserError("The MCP SDK is not installed. Run: pip install 'toolmaze[mcp]'")
+        raise UserError("The MCP SDK is not installed. In the ToolMaze checkout, run: pip install '.[mcp]'")
     if args.episodes is not None and args.episodes < 1:
         raise UserError(f"--episodes is {args.episodes}. Give 1 or more.")
     from toolmaze.mcp_server import serve

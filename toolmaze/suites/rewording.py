@@ -14,13 +14,13 @@ from toolmaze.records import ModelSettings, Scenario
 MAX_TOKENS = 4_000
 
 _REWORD = (
-    "Rewrite the user's message as a colleague would say it, in other words. Keep every task, every identifier, "
-    "number and date exactly as written, and which result each step uses. Add nothing. "
+    "Rewrite the user's message as a colleague would say it, in other words. Keep every task, every "
+    "identifier, number and date exactly as written, and which result each step uses. Add nothing. "
     'Reply with JSON alone: {"request": "the new text"}.'
 )
 _RECOVER = (
-    "The user's message lists tools, then a request. Name the fewest tools that carry out the whole request, in "
-    'an order in which they can be called. Reply with JSON alone: {"tools": ["first", "second"]}.'
+    "The user's message lists tools, then a request. Name the fewest tools that carry out the whole "
+    'request, in an order in which they can be called. Reply with JSON alone: {"tools": ["first", "second"]}.'
 )
 
 

@@ -28,7 +28,7 @@ try:
     import cloudpickle  # type: ignore[import-untyped]
     import distributed
 except ImportError:
-    raise UserError("A cluster needs Dask. Install it with: pip install 'toolmaze[dask]'") from None
+    raise UserError("A cluster needs Dask. In the ToolMaze checkout, run: pip install '.[dask]'") from None
 
 CONNECT_SECONDS = 10
 SECONDS_BETWEEN_ROLL_CALLS = 1

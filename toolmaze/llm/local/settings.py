@@ -45,7 +45,9 @@ def local_model(settings: ModelSettings) -> LocalModel:
         )
     for module in ("xllamacpp", "gguf", "huggingface_hub", "psutil"):
         if find_spec(module) is None:
-            raise UserError(f"Local models need {module}. Install it with: pip install 'toolmaze[local]'")
+            raise UserError(
+                f"Local models need {module}. In the ToolMaze checkout, run: pip install '.[local]'"
+            )
     return LocalModel(source, quantization.upper(), context, _threads())
 
 
