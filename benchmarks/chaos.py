@@ -8,7 +8,7 @@ from tests.support.recovering import recovering
 from tests.support.sweeps import command, verdicts, wait_until
 from toolmaze.suites import generate
 
-TASKS_PER_LEVEL, CONCURRENCY, KILLS = 10, 32, 5
+TASKS_PER_LEVEL, CONCURRENCY, KILLS = 5, 16, 5
 
 
 def main() -> int:

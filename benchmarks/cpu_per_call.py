@@ -142,7 +142,7 @@ def main() -> int:
     scripts = scripts_of(WARM_UP + EPISODES)
     contestants = {"toolmaze": with_toolmaze, "litellm": with_bare_litellm, "inspect-ai": with_inspect}
     if not find_spec("inspect_ai"):
-        print("Inspect AI is left out. Install it with: pip install 'toolmaze[bench]'")
+        print("Inspect AI is left out. Install it with: pip install '.[bench]'")
         del contestants["inspect-ai"]
     tools = sum(len(script.tools) for script in scripts) / len(scripts)
     print(f"{EPISODES} episodes of {TURNS} turns with {tools:.0f} tools, {CONCURRENCY} at once")

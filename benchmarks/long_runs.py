@@ -26,7 +26,7 @@ class Used(NamedTuple):
 def _measured(episodes: int) -> Used:
     with scratch() as folder:
         run = [sys.executable, "-m", "toolmaze", "run", "--agent", "careful", "--out", str(folder)]
-        run += ["--tasks-per-level", str(episodes // SCENARIOS_PER_TASK_OF_EACH_LEVEL)]
+        run += ["--suite", "short", "--tasks-per-level", str(episodes // SCENARIOS_PER_TASK_OF_EACH_LEVEL)]
         start = time.perf_counter()
         cpu, peak = subprocess.check_output([sys.executable, "-c", _REPORTING, *run]).split()
         used = Used(

@@ -7,7 +7,7 @@ from benchmarks._bench import judged, recovering_server, scratch
 from toolmaze import sweep
 from toolmaze.suites import generate
 
-LATENCY, CONCURRENCY, TASKS_PER_LEVEL = 1.0, 32, 40
+LATENCY, CONCURRENCY, TASKS_PER_LEVEL = 1.0, 32, 25
 
 
 def main() -> int:

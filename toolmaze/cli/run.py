@@ -21,7 +21,7 @@ _SETTINGS = {
         "--api-base": ("URL", "the server's address, such as http://localhost:8000/v1"),
         "--temperature": ("T", "the suite's by default; 'none' sends none"),
         "--max-tokens": ("N", "output tokens in one reply (the suite's)"),
-        "--tool-format": ("FORMAT", "native (the default), or json for a model without tool calls"),
+        "--tool-format": ("FORMAT", "native, or json (the default for a local model with no tool template)"),
         "--price": ("IN,OUT", "USD per million tokens, for a model whose price litellm lacks"),
     },
     "caps and pace (these may change on resume)": {

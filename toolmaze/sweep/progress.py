@@ -49,6 +49,14 @@ def _is_cell(stream: TextIO) -> bool:
     return type(stream).__module__.startswith("ipykernel")
 
 
+def _terminal_behind(cell: TextIO) -> TextIO | None:
+    """ipykernel copies descriptor 2 into the cell, and gives the real terminal as the cell's `fileno`."""
+    try:
+        return open(cell.fileno(), "w", closefd=False, encoding="utf-8")
+    except OSError:  # it copies nothing
+        return sys.__stderr__
+
+
 class Bar:
     """Episodes done, money spent and time left.
 
@@ -57,7 +65,7 @@ class Bar:
     """
 
     def __init__(self, tally: Tally) -> None:
-        streams = [sys.stderr, sys.__stderr__] if _is_cell(sys.stderr) else [sys.stderr]
+        streams = [sys.stderr, _terminal_behind(sys.stderr)] if _is_cell(sys.stderr) else [sys.stderr]
         done = tally.earlier + tally.scored + tally.errored
         self._bars = [self._bar(stream, tally.planned, done) for stream in streams if stream]
 
