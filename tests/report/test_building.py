@@ -127,6 +127,13 @@ def test_a_notebook_saved_by_another_editor_runs():
     assert "naïve" in (OUT / "index.html").read_text(encoding="utf-8")
 
 
+def test_a_table_of_sizes_reaches_the_notebooks_that_take_one():
+    Path("sizes.csv").write_text("model,params_b\nmine,7\n")
+    write("12_a.ipynb", "print('given', sizes)", parameters="runs = None\nout = None\nsizes = None")
+    assert main([*BUILD, "--sizes", "sizes.csv"]) == 0
+    assert "given sizes.csv" in (OUT / "index.html").read_text(encoding="utf-8")
+
+
 def test_a_second_writer_is_refused(capfd):
     OUT.mkdir()
     with FileLock(OUT / ".lock"):
