@@ -45,7 +45,8 @@ def names_in(expression: str) -> set[str]:
 
 
 def evaluate(expression: str, names: Json, tables: Tables, rng: random.Random | None = None) -> Any:
-    functions = {**_PURE, "lookup": lambda table, key: dict[str, Any](tables[table])[key]}  # type: ignore[arg-type]
+    functions = dict(_PURE)
+    functions["lookup"] = lambda table, key: dict[str, Any](tables[table])[key]  # type: ignore[arg-type]
     if rng:
         functions |= {
             "randint": lambda low, high: rng.randint(int(low), int(high)),

@@ -41,7 +41,7 @@ def word_request(errand: Errand, facts: Json, rng: random.Random) -> str:
             sentences[-1] = sentences[-1][:-1] + rng.choice(_JOINS) + clause + sentences[-1][-1]
             may_extend = False
             continue
-        frames = _NEXT if follows_on else _ASIDE
+        frames: tuple[str, ...] = _NEXT if follows_on else _ASIDE
         frames = _FIRST if index == 0 else _LAST if is_last and index > 1 else frames
         frame = rng.choice([other for other in frames if other != frame])
         sentence = frame.format(clause)
