@@ -79,6 +79,17 @@ def _refuse_oversized(text: str, path: str | Path) -> None:
             )
 
 
+def _mend(text: str, mark: yaml.Mark | None) -> str:
+    """Names the characters that look right in an editor, on the marked line or the one before."""
+    near = "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+    mends = {
+        "\t": "Indent with spaces, not tabs.",
+        "\N{NO-BREAK SPACE}": "Replace the no-break space there with a plain one.",
+        "```": "Remove the ``` lines.",
+    }
+    return next((mend for culprit, mend in mends.items() if culprit in near), "Mend the YAML there.")
+
+
 def read_yaml(path: str | Path) -> Any:
     """The value of a YAML (or JSON) file."""
     text = read_text(path, MAX_YAML_MEGABYTES)
@@ -87,6 +98,6 @@ def read_yaml(path: str | Path) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line}: {error.problem}. Mend the YAML there.") from None
+        raise UserError(f"{path}{line}: {error.problem}. {_mend(text, error.problem_mark)}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None

@@ -56,6 +56,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("is: customer_id", "is: client_id", "type borrower_id, field is"),
         ("  get_loan:", "  send_email:", "tool send_email"),
         ("format: 1", "format: 2", "Upgrade"),
+        ("  get_loan:", "\tget_loan:", "not tabs"),
     ],
 )
 def test_a_mistake_is_reported_with_its_file_tool_and_field(tmp_path, right, wrong, named):

@@ -33,7 +33,7 @@ def to_row(scenario: Scenario) -> Json:
 
 def from_row(row: Mapping[str, Any]) -> Scenario:
     """The scenario of one line of a file, or of one row of the loaded dataset."""
-    if row.get("format") != FORMAT:
+    if row.get("format") not in (FORMAT, str(FORMAT)):
         if isinstance(row.get("format"), int):
             raise ValueError(f"it has format {row['format']}, not {FORMAT}. Upgrade ToolMaze.")
         raise ValueError("this is not a scenario. Give a file that `toolmaze generate` wrote.")
