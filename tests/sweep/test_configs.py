@@ -88,7 +88,7 @@ def test_a_mistake_gets_one_line_before_any_work(written, tmp_path, text, messag
     assert not (tmp_path / "runs").exists()
 
 
-@pytest.mark.parametrize("name", ["quick", "ladder", "guards", "grounded"])
+@pytest.mark.parametrize("name", ["quick", "ladder", "guards", "critic", "grounded"])
 def test_a_shipped_config_passes_its_checks_and_needs_no_key(name):
     config = sweep.check_config(name)
     assert config.name == name
