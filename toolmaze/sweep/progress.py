@@ -76,6 +76,7 @@ class Bar:
             total=total,
             initial=done,
             file=stream,
+            position=0,  # tqdm would stack the two bars, though each has a stream of its own
             smoothing=0,
             miniters=0,
             mininterval=0.5 if watched else _SECONDS_BETWEEN_LOG_LINES,
