@@ -86,7 +86,7 @@ def scale(ours: Mapping[str, Scaling] | Scaling | None = None, published: Scalin
     """Each series with its own line and 95% band. Published points are hollow, and share no fit with ours."""
     named = {"": ours} if isinstance(ours, Scaling) else ours or {}
     colours = cycle(colour for colour in PALETTE if colour != _PUBLISHED)
-    series = [(f"Measured here: {name}".strip(": "), fit, next(colours)) for name, fit in named.items()]
+    series = [(f"Measured here. {name}".strip(". "), fit, next(colours)) for name, fit in named.items()]
     if published:
         series.append(
             ("Published (arXiv 2606.05806), on other tasks, with inferred sizes", published, _PUBLISHED)
