@@ -25,6 +25,7 @@ from toolmaze.records import Fault, Mode, Record, Scenario, ToolSpec, content_id
 # Raise it with any change to the corpus or the generator that changes a scenario.
 VERSION = 1
 LEVELS = ("C1", "C2", "C3", "C4")
+BALANCED_TASKS = 100
 TRIES_PER_PLAN = 250
 PLANS_PER_TASK = 40
 PATIENCE = 400  # odd errands turned down before any will do, as it must in a small corpus
@@ -82,6 +83,10 @@ class Generator:
         uses: Counter[str] = Counter()
         kinds: Counter[str] = Counter()
         for index in itertools.count():
+            if index % BALANCED_TASKS == 0:
+                # Over a longer stretch, tools that fit no task would draw ever more of the tries.
+                uses.clear()
+                kinds.clear()
             task_id = f"{self._id_prefix}-{level}-{index:03d}"
             task, request, faults = self._task(task_id, level, uses, kinds)
             uses.update(task.tools.keys())
