@@ -1,29 +1,27 @@
 """How generating and scoring grow with a suite's size, and an oracle's episode against a model call."""
 
+import sys
 import time
-from collections.abc import Iterable
+from statistics import mean
 
+from benchmarks._bench import judged
 from tests.support.loopback import in_child
-from toolmaze import Scenario, Selection, score
+from toolmaze import Selection, generate, score
 from toolmaze.agents.reference import scripted_episode
 from toolmaze.llm.library import litellm
 
-SEEDS = 10
-SMALL = 10  # tasks a level: 200 scenarios
 CALLS = 2_000
 
 
-def _seconds_to_play(scenarios: Iterable[Scenario]) -> float:
-    start = time.process_time()
-    if not all(score(scripted_episode(scenario, "oracle")).success for scenario in scenarios):
-        raise SystemExit("The oracle failed a scenario.")
-    return time.process_time() - start
-
-
-def _seconds_to_generate(**selection: int) -> tuple[float, list[Scenario]]:
-    start = time.process_time()
-    scenarios = list(Selection.of(**selection).scenarios())
-    return time.process_time() - start, scenarios
+def _seconds(seed: int, tasks_per_level: int) -> tuple[float, float]:
+    """CPU time in all, and for the oracle's episodes with their scoring."""
+    start, playing = time.process_time(), 0.0
+    for scenario in Selection(seed=seed, tasks_per_level=tasks_per_level).scenarios():
+        before = time.process_time()
+        if not score(scripted_episode(scenario, "oracle")).success:
+            raise SystemExit(f"The oracle failed {scenario.task_id} in {scenario.mode}.")
+        playing += time.process_time() - before
+    return time.process_time() - start, playing
 
 
 def answer(_: object) -> str:
@@ -40,21 +38,18 @@ def _seconds_of_bare_calls() -> float:
         return time.process_time() - start
 
 
-def main() -> None:
-    _seconds_to_generate(tasks_per_level=1)  # loads the corpus
-    # A task's cost varies a great deal with its draw, so the small size is averaged over seeds.
-    small = 0.0
-    for seed in range(SEEDS):
-        generating, scenarios = _seconds_to_generate(seed=seed, tasks_per_level=SMALL)
-        small += (generating + _seconds_to_play(scenarios)) / SEEDS
-    generating, scenarios = _seconds_to_generate(tasks_per_level=10 * SMALL)
-    playing = _seconds_to_play(scenarios)
-    large, bare = generating + playing, _seconds_of_bare_calls()
-    print(f"Generate, play and score: 200 scenarios {small:.2f} s, 2,000 {large:.2f} s of CPU")
-    print(f"  ratio {large / small:.1f} (target: at most 11)")
-    print(f"The oracle's 2,000 episodes {playing:.2f} s, 2,000 bare litellm calls {bare:.2f} s of CPU")
-    print(f"  ratio {playing / bare:.2f} (target: under 1)")
+def main() -> int:
+    generate(tasks_per_level=1)  # loads the corpus
+    # The cost varies with the seed and the machine's load, so the usual size runs before and after.
+    first, (large, _), last = _seconds(0, 100), _seconds(0, 1000), _seconds(1, 100)
+    usual, playing = map(mean, zip(first, last, strict=True))
+    bare = _seconds_of_bare_calls()
+    print(f"Generate, play, score: 2,000 scenarios {usual:.1f} s, 20,000 {large:.1f} s: {large / usual:.1f}x")
+    print(f"2,000 oracle episodes {playing:.1f} s, 2,000 bare calls {bare:.1f} s: {playing / bare:.2f}x")
+    return judged(
+        {"at most 11 times the CPU": large <= 11 * usual, "cheaper than bare calls": playing < bare}
+    )
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

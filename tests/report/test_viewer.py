@@ -174,7 +174,7 @@ def test_filters_and_hostile_text_in_a_browser(run, tmp_path):
         rows.last.click()
         expect(first.locator(".tm-facts")).to_contain_text(f"{wanted.task_id} · C3 · P4")
         expect(first.locator(".tm-twin")).to_be_visible()
-        first.locator("select[name=finding]").select_option("wrong action")
+        first.locator("select[name=finding]").select_option("false success")
         expect(first.locator(".tm-matches")).to_have_text(f"0 of {len(results)} episodes match.")
         expect(first.locator(".tm-episode")).to_have_count(0)
 
