@@ -27,7 +27,6 @@ from toolmaze.suites import generate
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT_PER_SLOT = 2048
 TIMINGS = ("prompt_n", "prompt_ms", "predicted_n", "predicted_ms")
-NGRAM_SIMPLE = 6  # llama.cpp's common_speculative_type
 
 
 class Variant(NamedTuple):
@@ -43,9 +42,7 @@ VARIANTS = {
     "no prompt reuse": Variant(request={"cache_prompt": False}),
     "a slot for each mode": Variant({"n_parallel": 5}),
     "flash attention, batch 512": Variant({"flash_attn_type": 1, "n_ubatch": 512}),
-    "n-gram speculation": Variant(
-        {"speculative": {"types": [NGRAM_SIMPLE], "ngram_simple": {"size_n": 3, "size_m": 4}}}
-    ),
+    "no speculation": Variant({"speculative": {}}),
     "no grammar": Variant(request={"response_format": {"type": "text"}}),
     "Q4_0": Variant(quantization="Q4_0"),
     "F16": Variant(quantization="F16"),

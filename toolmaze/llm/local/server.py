@@ -22,12 +22,15 @@ from toolmaze.records import Json, ModelSettings
 
 # llama.cpp trims the distribution by default. Hosted APIs do not, and a temperature should mean the same.
 SAMPLING = {"temp": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
+_NGRAM_SIMPLE = 6  # in llama.cpp's common_speculative_type
 # benchmarks/local_server.py measures the alternatives.
 TUNING: Json = {
     "n_parallel": 1,  # a task's modes rewind one conversation; another slot would have to read it again
     "cache_ram_mib": 2048,  # earlier conversations, for when a critic or another task comes between
     "flash_attn_type": 0,  # on a CPU it is slower for the short additions that make up an episode
     "n_ubatch": 128,
+    # A call mostly repeats names and ids from its prompt. Guessing so, a pass checks four tokens at once.
+    "speculative": {"types": [_NGRAM_SIMPLE], "ngram_simple": {"size_n": 3, "size_m": 3}},
 }
 ENVIRONMENT = {"OMP_WAIT_POLICY": "PASSIVE"}  # a spinning thread takes the core from the one it waits for
 
