@@ -4,6 +4,7 @@ Run with -s to see the coverages.
 """
 
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -113,3 +114,16 @@ def test_the_slope_ratio(prr_slope, scatter):
     # Reading "unbounded" as "any value" ignores what the set excludes, and so errs on the safe side.
     print(f"{np.mean(if_unbounded_counts):.1%} if every unbounded interval counts as covering")
     assert_coverage(covered)
+
+
+def test_two_tasks_a_level_that_agree_are_no_surer_than_independent_ones():
+    def interval(solved):
+        tasks = np.arange(8)
+        counts = Counts(np.array(solved, float), np.ones(8), tasks, tasks // 2, np.zeros(8, int), 8)
+        return rate_interval(macro_average(counts))
+
+    assert interval([1, 1, 1, 1, 0, 0, 0, 0]) == pytest.approx((0.5, 0.215, 0.785), abs=0.001)
+    outcomes = [(solved, interval(solved)) for solved in product((0, 1), repeat=8)]
+    for rate in np.arange(0.05, 1, 0.025):
+        covering = [sum(solved) for solved, found in outcomes if found.low <= rate <= found.high]
+        assert sum(rate**wins * (1 - rate) ** (8 - wins) for wins in covering) > 0.91

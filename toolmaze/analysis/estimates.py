@@ -22,6 +22,7 @@ ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
 # Tasks that all came out alike say little about variance. The cautious guess counts as this many tasks.
 CAUTION = 2
+FEWEST_IN_STRATUM = 3  # two tasks of a level often agree by chance, which would pass for precision
 
 
 class Estimate(NamedTuple):
@@ -131,7 +132,10 @@ def rate_interval(linear: Linear | None) -> Estimate:
     spread = rate * (1 - rate)
     trust = _trust(_task_scores(linear, linear.weight > 0)) if spread > 1e-12 else 0.0
     measured = float(linear.residual @ linear.residual) / spread if trust else 0.0
-    inverse_size = trust * measured + (1 - trust) * float(linear.weight @ linear.weight)
+    unstratified = float(linear.weight @ linear.weight)
+    inverse_size = trust * measured + (1 - trust) * unstratified
+    if linear.strata > 1 and linear.tasks < FEWEST_IN_STRATUM * linear.strata:
+        inverse_size = max(inverse_size, unstratified)
     return wilson(rate, inverse_size)
 
 
