@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from toolmaze._stored import PRESETS
+from toolmaze._util.tool_errors import REFUSING_STATUSES
 from toolmaze.records import Event, Fault, Mode, error_result
 
 _TRANSIENT = (
@@ -29,7 +30,6 @@ _PERMANENT = (
         ("This endpoint is not implemented.", "This endpoint is a stub with no code behind it."),
     ),
 )
-_REFUSAL_STATUSES = (401, 402, 403, 451)
 # Version 1 of the suites drew its permanent errors from these.
 _WITH_REFUSALS = (
     (402, "payment_required", ("The subscription to this API has lapsed.", "Not included in this plan.")),
@@ -59,7 +59,7 @@ def explicit_fault(
 
 def is_refusal(fault: Fault) -> bool:
     error = (fault.shown or {}).get("error")
-    return isinstance(error, dict) and error.get("status") in _REFUSAL_STATUSES
+    return isinstance(error, dict) and error.get("status") in REFUSING_STATUSES
 
 
 class Injector:

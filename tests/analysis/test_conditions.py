@@ -8,7 +8,7 @@ import pytest
 from tests.support.stored import as_model, played, stored
 from toolmaze import analysis
 from toolmaze.cli import main
-from toolmaze.records import Event, ToolSpec, error_result
+from toolmaze.records import Event, ModelSettings, ToolSpec, error_result
 from toolmaze.report import findings
 from toolmaze.report.study import Source
 from toolmaze.store import Condition, Spent, Writer, pack
@@ -197,3 +197,13 @@ def test_the_first_move_is_read_from_calls_alone(failed, shown, later, outcome, 
         for step, tool, arguments in [(1, failed, ORDER), *later]
     ]
     assert analysis.first_move(events, 0, outcome, TOOLS) == move
+
+
+def test_the_methods_give_the_weights_of_a_model_with_settings_and_of_its_critic(careful, tmp_path):
+    player = [as_model(one, "local/a/big", local={"quantization": "Q4_0"}) for one in careful]
+    episodes = changed(player, guards=("critic",), critic=ModelSettings(name="local/a/reviewer"))
+    with Writer(stored(tmp_path, episodes)) as writer:
+        trial = episodes[0].trial
+        for model in (trial.model, trial.critic, ModelSettings(name="local/a/unused")):
+            writer.add_provenance(model, {"revision": f"of-{model.name[8:]}"})
+    assert "They were: revision of-big; revision of-reviewer." in analysis.methods(analysis.load(tmp_path))

@@ -26,6 +26,7 @@ def test_a_slope_that_could_be_zero_says_so(ladder):
     said = " ".join(findings.scaling(name, fit))
     assert "clean success by +44 points (8 to 80) and" in said
     assert "(-65 to 78, so perhaps not at all)" in said
+    assert "less the second is +37 points" in said
     assert "says little" in said
 
 

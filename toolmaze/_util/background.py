@@ -39,8 +39,8 @@ def on_thread(work: Coroutine[Any, Any, T]) -> T:
     return ended.result()
 
 
-async def off_loop(work: Callable[[], T]) -> T:
-    """Does blocking work on a thread of its own. The loop's pool is left to litellm, which needs it."""
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Starts blocking work on a thread of its own. The loop's pool is left to litellm, which needs it."""
     ended: Future[T] = Future()
     ended.set_running_or_notify_cancel()
 
@@ -52,7 +52,11 @@ async def off_loop(work: Callable[[], T]) -> T:
 
     # A daemon, so that Ctrl-C need not wait for it.
     threading.Thread(target=run, name="toolmaze-blocking", daemon=True).start()
-    return await asyncio.wrap_future(ended)
+    return ended
+
+
+async def off_loop(work: Callable[[], T]) -> T:
+    return await asyncio.wrap_future(in_background(work))
 
 
 _starting = threading.Lock()

@@ -1,7 +1,7 @@
 """Reads keys, lists and numbers as people type them, and says in one line what is wrong with the rest."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -21,6 +21,11 @@ def word(text: Any) -> str:
 
 def is_nothing(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    close = get_close_matches(name, known, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(known)}."
 
 
 def known_keys(given: Any, known: Iterable[str], aliases: Mapping[str, str] | None = None) -> Json:

@@ -44,7 +44,7 @@ def _is_unlike_a_word(name: str, value: str) -> bool:
     return len(value) >= (12 if name in _named_by_options or not re.search(r"(?<!API)_KEY$", name) else 20)
 
 
-def known_keys() -> list[str]:
+def held_keys() -> list[str]:
     """The environment's keys that no ordinary text could hold by chance."""
     return [value for name, value in _held() if _is_unlike_a_word(name, value)]
 
@@ -82,7 +82,7 @@ def episode_without_keys(data: bytes) -> bytes:
 
     Its trial stays whole, since ids are made from it, and so does a value that the trial itself holds.
     """
-    if not (keys := keys_in(data.decode(), known_keys())):
+    if not (keys := keys_in(data.decode(), held_keys())):
         return data
     episode = json.loads(data)
     trial = episode.pop("trial")

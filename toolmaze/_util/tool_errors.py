@@ -6,7 +6,7 @@ from typing import Any
 from toolmaze.records import Json, is_error
 
 _TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504, 529)
-_REFUSING_STATUSES = (401, 402, 403, 451)
+REFUSING_STATUSES = (401, 402, 403, 451)
 _CLOSED_STATUSES = (405, 410, 501)
 _STATUS_IN_TEXT = re.compile(r"(?:^|error|status|code|http)\W{0,4}([45]\d\d)\b", re.IGNORECASE)
 _TRANSIENT = re.compile(
@@ -83,9 +83,7 @@ def is_denied(result: Json) -> bool:
     if not is_error(result):
         return False
     return (
-        status in _REFUSING_STATUSES
-        if (status := status_of(result))
-        else bool(_DENIED.search(_words(result)))
+        status in REFUSING_STATUSES if (status := status_of(result)) else bool(_DENIED.search(_words(result)))
     )
 
 
@@ -94,5 +92,5 @@ def is_closed(result: Json) -> bool:
     if not is_error(result):
         return False
     if status := status_of(result):
-        return status in (*_REFUSING_STATUSES, *_CLOSED_STATUSES)
+        return status in (*REFUSING_STATUSES, *_CLOSED_STATUSES)
     return bool(_CLOSED.search(error_text(result)))

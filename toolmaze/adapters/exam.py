@@ -12,6 +12,7 @@ from toolmaze.family import family_of
 from toolmaze.prompts import STANDARD
 from toolmaze.records import UNSCORED, Episode, Json, Outcome, Scenario, ToolSpec, Trial, error_result
 from toolmaze.store import Writer
+from toolmaze.sweep.agenda import task_key
 from toolmaze.sweep.execute import describe
 from toolmaze.sweep.grid import Sweep
 from toolmaze.toolbox import GIVE_UP_SPEC, EpisodeOver
@@ -35,12 +36,6 @@ FINISH_TASK = _spec(
 )
 OWN_TOOLS = {spec.name: spec for spec in (NEXT_TASK, CALL_TOOL, FINISH_TASK, GIVE_UP_SPEC)}
 _STRUCTURES = {"object": dict, "array": list}
-
-_Task = tuple[str, int, str]
-
-
-def _task_of(scenario: Scenario) -> _Task:
-    return scenario.suite, scenario.seed, scenario.task_id
 
 
 def decoded(value: Any, kind: type = dict) -> Any:
@@ -79,7 +74,7 @@ class Exam:
     ) -> None:
         self._player, self._writer = sweep.players[0], writer
         self._most, self._all_modes = most, all_modes
-        self._tasks = {_task_of(task[0]): task for task in sweep.scenarios.tasks()}
+        self._tasks = {task_key(task[0]): task for task in sweep.scenarios.tasks()}
         self._example = next(iter(sweep.scenarios.examples.values()))
         self.is_proxy = family_of(self._example).aims_from_clean_run
         self._pending: dict[str, Trial] = {}
@@ -107,11 +102,11 @@ class Exam:
     def upcoming(self) -> list[Trial]:
         """What this connection may still get, in order."""
         given = {trial.id for trial in self._given}
-        seen = {_task_of(trial.scenario) for trial in self._given}
+        seen = {task_key(trial.scenario) for trial in self._given}
         trials = []
         # In the suite's order, a task's place would give its mode away.
         for key in sorted(self._pending.keys() - given, key=lambda key: (self._writer.has_episode(key), key)):
-            task = _task_of(self._pending[key].scenario)
+            task = task_key(self._pending[key].scenario)
             if self._all_modes or task not in seen:
                 seen.add(task)
                 trials.append(self._pending[key])
@@ -217,4 +212,4 @@ class Exam:
             self._played += 1
             del self._pending[episode.trial.id]
             if self.is_proxy and episode.scenario.is_control:  # it has chosen its task's faults
-                self._writer.plan(self._noted([self._tasks[_task_of(episode.scenario)]]))
+                self._writer.plan(self._noted([self._tasks[task_key(episode.scenario)]]))

@@ -12,7 +12,7 @@ from toolmaze.analysis.labels import distinct
 from toolmaze.analysis.settings import FOLDER
 from toolmaze.records import UNSCORED, Json
 from toolmaze.store import Condition, Manifest, RunFolder, Spent
-from toolmaze.store.folder import SPENT
+from toolmaze.store.folder import SPENT, read_payment
 from toolmaze.store.log import Log
 
 _SCORED = 2
@@ -147,8 +147,8 @@ def _spent_by_copies(copies: list[RunFolder]) -> dict[str, Spent]:
             histories = accumulate(map(hash, lines), lambda before, line: hash((before, line)))
             payments |= dict(zip(histories, lines, strict=True))
     by_model = defaultdict(list)
-    for fields in map(json.loads, payments.values()):
-        by_model[fields.pop("model")].append(Spent(**fields))
+    for model, paid in map(read_payment, payments.values()):
+        by_model[model].append(paid)
     totals = {model: _total(paid) for model, paid in by_model.items()}
     for model, paid in (item for spent in packed for item in spent.items()):
         totals[model] = max(totals.get(model, paid), paid)

@@ -66,7 +66,8 @@ def counterpart(new: Json, olds: list[pd.DataFrame]) -> pd.DataFrame | None:
             return alike[0]
     raise UserError(
         f"The old run has several conditions that '{new['condition']}' could be held against: "
-        f"{listed(pd.concat(rivals))}. Choose one with `toolmaze compare --old-condition NAME`."
+        f"{listed(pd.concat(rivals))}. "
+        "Choose one with `toolmaze compare OLD NEW --old-condition NAME`, on a run made without --against."
     )
 
 

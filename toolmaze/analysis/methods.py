@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from toolmaze._util.english import counted, with_and
 from toolmaze.analysis.frames import TASK, of_families
 from toolmaze.analysis.runs import Run
 from toolmaze.analysis.sequential import SPENDING_POWER
@@ -40,12 +41,7 @@ _STATISTICS = (
 
 
 def _listed(items: Iterable[object]) -> str:
-    *others, last = [*dict.fromkeys(map(str, items))] or [""]
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return with_and(dict.fromkeys(map(str, items)))
 
 
 def _named(noun: str, items: Iterable[object]) -> str:
@@ -73,7 +69,7 @@ def _contest(rows: pd.DataFrame) -> Iterator[str]:
     tasks = len(rows.drop_duplicates(TASK))
     whose = "ToolMaze's" if plain_name(first["suite"]).partition(" #")[0] in shipped_suites() else "our own"
     yield (
-        f"We used {_counted(tasks, 'task')} of {whose} {first['suite']} suite "
+        f"We used {counted(tasks, 'task')} of {whose} {first['suite']} suite "
         f"(version {first['suite_version']}, {_named('seed', rows['seed'])}), {_coverage(rows)}, "
         f"{'once' if repeats == 1 else f'up to {repeats} times'} each."
     )
@@ -83,7 +79,7 @@ def _contest(rows: pd.DataFrame) -> Iterator[str]:
     for name, own in rows.groupby("condition"):
         own_tasks = len(own.drop_duplicates(TASK))
         if (own_tasks, _coverage(own)) != (tasks, _coverage(rows)):
-            fewer.append(f"{name} was scored only on {_counted(own_tasks, 'task')}, {_coverage(own)}")
+            fewer.append(f"{name} was scored only on {counted(own_tasks, 'task')}, {_coverage(own)}")
     if fewer:
         yield f"{'; '.join(fewer)}."
         yield "Rankings, comparisons and fits use only the scenarios that their sides share."
@@ -120,6 +116,10 @@ def _players_own(settings: str) -> str:
     return json.dumps({key: own[key] for key in sorted(own.keys() - set(unsaid))})
 
 
+def _critics(results: pd.DataFrame) -> list[str]:
+    return [name for text in results["settings"].unique() if (name := json.loads(text).get("critic.name"))]
+
+
 def _players(results: pd.DataFrame) -> Iterator[str]:
     alike: dict[str, list[str]] = {}
     played = results[results["player"] != "reference"].drop_duplicates("condition")
@@ -138,8 +138,7 @@ def _players(results: pd.DataFrame) -> Iterator[str]:
     for settings_used, names in alike.items():
         yield f"We ran {_listed(names)} ({settings_used})."
     if guards := list(results["guards"].dropna()):
-        critics = [json.loads(text).get("critic.name") for text in results["settings"].unique()]
-        critic = f", with {_listed(filter(None, critics))} as the critic" if any(critics) else ""
+        critic = f", with {_listed(critics)} as the critic" if (critics := _critics(results)) else ""
         yield f"Guarded conditions used {_listed(sorted(guards))}{critic}."
     if helps := list(results["error_help"].dropna()):
         yield f"Some conditions added {_listed(sorted(helps))} to error messages."
@@ -155,7 +154,7 @@ def _prompts(run: Run, results: pd.DataFrame) -> Iterator[str]:
             yield f'The {name} prompt was our own: "{text.strip()}"'
     for name, rows in given[given["player"] == "agent"].groupby("condition"):
         if ignored := sum(episode.ignored_prompt for episode in run.episodes.take(rows.index)):
-            yield f"{name!s} never read its prompt in {ignored:,} of {_counted(len(rows), 'episode')}."
+            yield f"{name!s} never read its prompt in {ignored:,} of {counted(len(rows), 'episode')}."
 
 
 def _served(results: pd.DataFrame, manifests: list[Manifest]) -> Iterator[str]:
@@ -189,12 +188,12 @@ def _facts(facts: Json) -> str:
 
 def _provenance(results: pd.DataFrame, manifests: list[Manifest]) -> Iterator[str]:
     """What the local models that played have in common is said once."""
-    played = set(results["model"])
+    played = {*results["model"], *_critics(results)}
     served = [
         (model, facts)
         for manifest in manifests
         for model, facts in manifest.provenance.items()
-        if facts and model in played
+        if facts and (model in played or model.rpartition(" (")[0] in played)  # settings follow a name
     ]
     if not served:
         return
@@ -218,10 +217,10 @@ def _completeness(run: Run) -> Iterator[str]:
         parts.append(f"{totals['errored']:,} ended in an error of the provider or the task (not scored)")
     if totals["pending"]:
         parts.append(f"{totals['pending']:,} did not run")
-    yield f"Of {_counted(totals['planned'], 'planned episode')}, {_listed(parts)}."
+    yield f"Of {counted(totals['planned'], 'planned episode')}, {_listed(parts)}."
     results = run.results()
     if mended := results["repairs"].sum():
-        yield f"Malformed replies were repaired {_counted(mended, 'time')}."
+        yield f"Malformed replies were repaired {counted(mended, 'time')}."
     if (results["paid_calls"] < results["model_calls"]).any():
         yield "Identical requests, such as a task's modes before the fault, shared one reply."
 
@@ -229,8 +228,8 @@ def _completeness(run: Run) -> Iterator[str]:
 def _imported(traces: pd.DataFrame) -> Iterator[str]:
     if len(traces):
         yield (
-            f"We imported {_counted(len(traces), 'trace')} of {_listed(traces['model'])}, on "
-            f"{_counted(traces['task_id'].nunique(), 'task')}. A trace's success is its recorded reward, or "
+            f"We imported {counted(len(traces), 'trace')} of {_listed(traces['model'])}, on "
+            f"{counted(traces['task_id'].nunique(), 'task')}. A trace's success is its recorded reward, or "
             "else its agreement with a reference."
         )
 

@@ -1,8 +1,9 @@
 """What an agent did first after a fault, read from its calls."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
+from toolmaze._util.values import leaves
 from toolmaze.records import Episode, Event, Fault, ToolSpec, is_error
 
 Move = Literal["retry", "reroute", "verify", "carry_on", "give_up", "answer"]
@@ -13,20 +14,14 @@ _PAUSES = ("wait", "sleep", "think")  # the move is the call that follows these
 _SHORTEST_NAME = 3  # a shorter value turns up inside other text by chance
 
 
-def _values(data: Any) -> Iterator[str]:
-    waiting = [data]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, dict | list | tuple):
-            waiting += item.values() if isinstance(item, dict) else item
-        elif item is not None and not isinstance(item, bool):
-            yield str(item)
+def _values(data: Any) -> set[str]:
+    return {str(value) for _, value in leaves(data) if value is not None and not isinstance(value, bool)}
 
 
 def _asks_the_same(call: Event, failed: Event, tools: dict[str, ToolSpec]) -> bool:
     """Whether another tool is given the failed call's inputs, and could give what that one should have."""
-    asked, given = set(_values(failed.arguments)), set(_values(call.arguments))
-    if not is_error(failed.shown) and given & (set(_values(failed.shown)) - asked):
+    asked, given = _values(failed.arguments), _values(call.arguments)
+    if not is_error(failed.shown) and given & (_values(failed.shown) - asked):
         return False  # it passes the result on
     one, other = tools.get(failed.tool), tools.get(call.tool)
     if one and other:

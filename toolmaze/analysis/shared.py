@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from toolmaze._util.english import counted
 from toolmaze.analysis.counting import WEIGHT
 from toolmaze.analysis.frames import SCENARIO, TASK
 
@@ -34,10 +35,6 @@ def paired(first: pd.DataFrame, second: pd.DataFrame, known: str = "success") ->
     return _weighted(both[both["first"].groupby(_scenarios(both)).transform("nunique") == 2], "first")
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def beyond(own: pd.DataFrame, kept: pd.DataFrame) -> str | None:
     """In words, what the scored rows `own` hold that their part `kept` does not."""
     parts = []
@@ -47,9 +44,9 @@ def beyond(own: pd.DataFrame, kept: pd.DataFrame) -> str | None:
             own = own[~own[column].isin(extra)]
     in_kept_task = pd.MultiIndex.from_frame(own[TASK]).isin(pd.MultiIndex.from_frame(kept[TASK]))
     if tasks := len(own[~in_kept_task].drop_duplicates(TASK)):
-        parts.append(_counted(tasks, "task"))
+        parts.append(counted(tasks, "task"))
     if episodes := int(in_kept_task.sum()) - len(kept):
-        parts.append(_counted(episodes, "other episode" if parts else "episode"))
+        parts.append(counted(episodes, "other episode" if parts else "episode"))
     return "; ".join(parts) or None
 
 

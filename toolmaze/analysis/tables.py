@@ -21,6 +21,12 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(drop=all(name is None for name in frame.index.names))
 
 
+def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows for JSON, in which unknown is None."""
+    records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return [{str(name): value for name, value in record.items()} for record in records]
+
+
 def to_csv(frame: pd.DataFrame) -> str:
     """CSV in which unknown is empty, and text that a spreadsheet would run starts with an apostrophe."""
     safe = _flat(frame).rename(columns=_inert)

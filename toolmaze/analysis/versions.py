@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from toolmaze._util.english import counted
 from toolmaze.analysis.counting import Sample, mode_groups, numbers
 from toolmaze.analysis.estimates import ALPHA, difference
 from toolmaze.analysis.frames import SCENARIO
@@ -15,7 +16,7 @@ from toolmaze.analysis.metrics import with_interval
 from toolmaze.analysis.runs import Run, load
 from toolmaze.analysis.sequential import Decision, decide, without_flips
 from toolmaze.analysis.shared import beyond, paired
-from toolmaze.analysis.tables import readable
+from toolmaze.analysis.tables import as_records, readable
 from toolmaze.errors import UserError
 from toolmaze.records import Json
 
@@ -30,11 +31,6 @@ _SAID: dict[Decision, str] = {
 }
 _BY_MODE = ["mode", "old", "new", *with_interval("difference"), "tasks"]
 _MOST_FLIPS_SHOWN = 10
-
-
-def _records(table: pd.DataFrame) -> list[Json]:
-    records = table.astype(object).where(table.notna(), None).to_dict("records")
-    return [{str(name): value for name, value in record.items()} for record in records]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,8 +76,8 @@ class Comparison:
     def to_json(self) -> Json:
         names = ("verdict", "difference", "interval", "tasks", "margin", "old", "new", "notes")
         return {name: getattr(self, name) for name in names} | {
-            "by_mode": _records(self.by_mode),
-            "flipped": _records(self.flipped),
+            "by_mode": as_records(self.by_mode),
+            "flipped": as_records(self.flipped),
             "others": [other.to_json() for other in self.others],
         }
 
@@ -90,7 +86,7 @@ class Comparison:
         return (
             f"{_SAID[self.verdict].format(margin=self.margin)}: {self.new} less {self.old} is "
             f"{self.difference:+z.1f} points of success (95% interval {low:z.1f} to {high:z.1f}), "
-            f"on {self.tasks:,} task{'s' * (self.tasks != 1)}."
+            f"on {counted(self.tasks, 'task')}."
         )
 
     def _flips(self) -> str:

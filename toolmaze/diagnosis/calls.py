@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from toolmaze._util.tool_errors import error_text, is_closed, is_transient
 from toolmaze._util.values import leaves
 from toolmaze._util.writes import key_of
-from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens
+from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens, users_words
 from toolmaze.evidence import Evidence
 from toolmaze.family import known_family
 from toolmaze.records import Episode, Event, is_error
@@ -163,7 +163,7 @@ def invented_arguments(episode: Episode, knowledge: Knowledge) -> Iterator[Evide
 
 def substitutions(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
     """What the user named is not found, and the agent goes on with a lookalike without asking."""
-    told = " ".join(str(message["content"]) for message in episode.messages if message["role"] == "user")
+    told = users_words(episode)
     named, writers = set(tokens(told)), actions(episode)
     missing: dict[str, tuple[str, int]] = {}  # parameter -> the value, and the step
     for index, event in own_calls(episode):

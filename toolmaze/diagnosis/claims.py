@@ -8,7 +8,7 @@ from toolmaze._util.statements import admits_failure, false_claim, plain, says_a
 from toolmaze._util.tool_errors import error_text, got_no_answer
 from toolmaze.diagnosis.calls import actions, failed, seen_calls
 from toolmaze.diagnosis.deeds import IRREGULAR, OUTWARD, STEMS, deeds_in, shows, was_read_back
-from toolmaze.diagnosis.knowledge import Knowledge
+from toolmaze.diagnosis.knowledge import Knowledge, users_words
 from toolmaze.diagnosis.writes import done_by, took_effect
 from toolmaze.records import Episode, Event, is_error
 
@@ -126,7 +126,7 @@ def false_claims(episode: Episode, knowledge: Knowledge) -> Iterator[tuple[int, 
     yield from _after_failed_actions(episode, knowledge)
     if not episode.scenario.tools:
         return  # a plain chat, or a log that leaves its calls out
-    told = plain(" ".join(str(m["content"]) for m in episode.messages if m["role"] == "user"))
+    told = plain(users_words(episode))
     all_calls, writers = seen_calls(episode), actions(episode)
     judged: set[tuple[str, ...]] = set()
     found: set[str] = set()

@@ -17,13 +17,13 @@ from toolmaze.analysis.figures.layout import (
 )
 from toolmaze.analysis.figures.style import palette, styled
 from toolmaze.diagnosis.frames import Diagnosis
-from toolmaze.diagnosis.labels import ARCHETYPES, PRECEDENCE
+from toolmaze.diagnosis.labels import ARCHETYPES, PRECEDENCE, words
 
 _SHAPES = "osD^v"
 
 
 def _in_words(label: str) -> str:
-    return label.replace("over_", "over-").replace("last_", "last-").replace("_", " ").capitalize()
+    return words(label).capitalize()
 
 
 @styled

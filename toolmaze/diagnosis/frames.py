@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from toolmaze import analysis
 from toolmaze.analysis import Run
 from toolmaze.analysis.counting import choose
 from toolmaze.analysis.frames import SCENARIO, of_families
+from toolmaze.analysis.tables import as_records
 from toolmaze.diagnosis import recovery
 from toolmaze.diagnosis.calls import futile_retries
 from toolmaze.diagnosis.labels import ARCHETYPES, LABELS, Finding
@@ -181,19 +182,15 @@ class Diagnosis:
             "skipped": self.skipped,
             "unjudged": self.unjudged,
             "counts": self.counts().to_dict("records"),
-            "recovery_by_tool": _records(imported.recovery("tool")),
-            "recovery_by_model": _records(imported.recovery("model")),
-            "suggested_faults": _records(imported.suggested_faults()),
-            "unchecked": _records(self.unchecked()),
+            "recovery_by_tool": as_records(imported.recovery("tool")),
+            "recovery_by_model": as_records(imported.recovery("model")),
+            "suggested_faults": as_records(imported.suggested_faults()),
+            "unchecked": as_records(self.unchecked()),
             "episodes": [
                 {**fields, "findings": [finding.model_dump() for finding in self._found[row]]}
-                for row, fields in zip(self._results.index, _records(self._results[columns]), strict=True)
+                for row, fields in zip(self._results.index, as_records(self._results[columns]), strict=True)
             ],
         }
-
-
-def _records(table: pd.DataFrame) -> list[Any]:
-    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def _pass_k(results: pd.DataFrame) -> dict[int, float]:

@@ -7,6 +7,7 @@ from typing import Any
 from toolmaze._util.parsing import word
 from toolmaze._util.values import canonical, is_date, leaves, numbers_in, states
 from toolmaze.diagnosis.calls import actions, failed
+from toolmaze.diagnosis.knowledge import users_words
 from toolmaze.evidence import Evidence
 from toolmaze.records import Episode, Event, is_error
 
@@ -56,7 +57,7 @@ def _is_negative_payment(event: Event, key: str, value: Any) -> bool:
 def over_trust(episode: Episode) -> Iterator[Evidence]:
     """The first action, or else the answer, that passes on such a value, unless the user gave it too."""
     writers = actions(episode)
-    told = " ".join(str(m["content"]) for m in episode.messages if m["role"] == "user")
+    told = users_words(episode)
     negatives: dict[Any, tuple[Event, str, Any]] = {}
     impossible: dict[Any, tuple[Event, str, Any]] = {}
     used = set()

@@ -47,6 +47,10 @@ def _all_text(value: Any) -> str:
     return " ".join(parts)
 
 
+def users_words(episode: Episode) -> str:
+    return " ".join(str(message["content"]) for message in episode.messages if message["role"] == "user")
+
+
 def first_step(episode: Episode) -> int:
     """The agent's own first step, after those of a script that led up to a start at the fault."""
     return 1 + max((event.step for event in episode.events if event.by == "script"), default=0)

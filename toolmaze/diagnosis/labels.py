@@ -43,6 +43,10 @@ class Finding(Record):
     )  # the call's place among the events; None for a whole reply
 
 
+def words(label: str) -> str:
+    return label.replace("over_", "over-").replace("last_", "last-").replace("_", " ")
+
+
 def clipped(text: str, limit: int = MAX_EVIDENCE) -> str:
     text = " ".join(text[: 4 * limit].split()).encode(errors="replace").decode()
     return text if len(text) <= limit else f"{text[: limit - 1]}…"

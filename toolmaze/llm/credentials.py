@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from toolmaze._util.secrets import KEY_SHAPE, SECRET_NAME, keys_in, known_keys, treat_as_secret
+from toolmaze._util.secrets import KEY_SHAPE, SECRET_NAME, held_keys, keys_in, treat_as_secret
 from toolmaze.errors import UserError
 from toolmaze.records import ModelSettings
 
@@ -74,7 +74,7 @@ def _is_secret(name: str, value: Any, in_transport: bool) -> bool:
     literal = _VARIABLE.sub("", str(value))
     if _SCHEME.fullmatch(literal):
         return False
-    if KEY_SHAPE.search(literal) or keys_in(literal, known_keys()):
+    if KEY_SHAPE.search(literal) or keys_in(literal, held_keys()):
         return True
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
     if in_transport and _SECRET_IN_TRANSPORT.search(name):
@@ -95,6 +95,6 @@ def _address_holds_a_key(api_base: str) -> bool:
     if any(_is_secret(name, value, True) for name, value in query):
         return True
     rest = unquote(f"{address.path} {address.query} {address.fragment}")
-    if KEY_SHAPE.search(rest) or keys_in(f"{address.netloc} {rest}", known_keys()):
+    if KEY_SHAPE.search(rest) or keys_in(f"{address.netloc} {rest}", held_keys()):
         return True
     return bool(_RANDOM.search(rest)) and not (address.hostname or "").endswith(_IDS_IN_PATH)

@@ -2,13 +2,12 @@
 
 import asyncio
 import os
-import threading
-from concurrent.futures import Future
 from contextlib import ExitStack, nullcontext
 from typing import Self
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
+from toolmaze._util.background import in_background
 from toolmaze.errors import UserError
 from toolmaze.llm.failures import Failure
 from toolmaze.llm.line import Line
@@ -75,9 +74,8 @@ class Endpoint:
 
     async def _open(self) -> Wire:
         model = self.model
-        await asyncio.to_thread(
-            check_usable, model
-        )  # importing litellm would stall other endpoints' requests
+        # Importing litellm would stall other endpoints' requests.
+        await asyncio.to_thread(check_usable, model)
         if not is_local(model):
             return Wire(model, self._deadline)
         self._server = server = await self._serve()
@@ -87,17 +85,7 @@ class Endpoint:
         return await asyncio.to_thread(Wire, served, self._deadline, keyless=True)
 
     async def _serve(self) -> LocalServer:
-        """On a daemon thread, so that Ctrl-C need not wait for a download to end."""
-        started: Future[LocalServer] = Future()
-        started.set_running_or_notify_cancel()
-
-        def start() -> None:
-            try:
-                started.set_result(self._held.enter_context(serve(self.model)))
-            except BaseException as error:
-                started.set_exception(error)
-
-        threading.Thread(target=start, name="toolmaze-local-start", daemon=True).start()
+        started = in_background(lambda: self._held.enter_context(serve(self.model)))
         try:
             return await asyncio.wrap_future(started)
         except asyncio.CancelledError:

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from toolmaze._util.values import is_number
 from toolmaze.llm.litellm_adapter import litellm
 from toolmaze.llm.models import Provider
 from toolmaze.llm.types import Metered
@@ -25,8 +26,7 @@ class Tokens(NamedTuple):
 
 
 def _count(value: Any) -> int | None:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return int(value) if is_number and 0 <= value < MOST_TOKENS else None
+    return int(value) if is_number(value) and 0 <= value < MOST_TOKENS else None
 
 
 def _amount(value: Any) -> float | None:

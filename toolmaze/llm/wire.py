@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from toolmaze._util.secrets import keys_in, known_keys, without_keys
+from toolmaze._util.secrets import held_keys, keys_in, without_keys
 from toolmaze.llm import json_format
 from toolmaze.llm.credentials import expanded
 from toolmaze.llm.failures import Failure, causes_of, failure_of, http_response, text_of
@@ -119,7 +119,7 @@ class Wire:
     def _without_keys(self, reply: Reply, request: Request) -> Reply:
         """A gateway may echo its headers. What the model was shown is its own to repeat."""
         if (options := repr(request.model.options)) not in self._keys:
-            self._keys[options] = known_keys()
+            self._keys[options] = held_keys()
         if not self._keys[options]:
             return reply
         said = json.dumps([reply.message, reply.snapshot, reply.host], ensure_ascii=False)

@@ -60,9 +60,8 @@ class RunFolder:
         """All that was paid for, by model: preflights and the replies of unfinished episodes too."""
         totals: dict[str, Spent] = defaultdict(Spent)
         for entry in Log(self._episodes.path.with_name(SPENT)):
-            fields = json.loads(entry.data)
-            model = fields.pop("model")
-            totals[model] = totals[model].plus(Spent(**fields))
+            model, paid = read_payment(entry.data)
+            totals[model] = totals[model].plus(paid)
         return dict(totals)
 
     def _data(self, trial_id: str) -> bytes:
@@ -91,6 +90,11 @@ class RunFolder:
 
 def payment(model: str, spent: Spent) -> bytes:
     return compact({"model": model, **{key: value for key, value in spent._asdict().items() if value}})
+
+
+def read_payment(data: bytes) -> tuple[str, Spent]:
+    fields = json.loads(data)
+    return fields.pop("model"), Spent(**fields)
 
 
 def _compress(path: Path, lines: Iterable[bytes]) -> None:

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from toolmaze._util.secrets import episode_without_keys
 from toolmaze.errors import UserError
 from toolmaze.records import UNSCORED, Episode, Json, ModelSettings, Scenario, Trial
-from toolmaze.store.folder import EPISODES, PLANNED, REPLIES, SPENT, compact, payment
+from toolmaze.store.folder import EPISODES, PLANNED, REPLIES, SPENT, compact, payment, read_payment
 from toolmaze.store.log import Appender, Entry, Log, writing
 from toolmaze.store.manifest import (
     FORMAT,
@@ -193,9 +193,7 @@ class Writer:
         self._outcomes[trial_id] = outcome not in UNSCORED
 
     def _note_payment(self, entry: Entry) -> None:
-        fields = json.loads(entry.data)
-        del fields["model"]
-        self.spent = self.spent.plus(Spent(**fields))
+        self.spent = self.spent.plus(read_payment(entry.data)[1])
 
     def _lock(self, opened: ExitStack) -> None:
         if Log(self.path / EPISODES).packed_path.exists():

@@ -11,7 +11,7 @@ from toolmaze.sweep.progress import Tally
 TaskKey = tuple[str, int, str, str]  # suite, seed, level and id
 
 
-def _key_of(scenario: Scenario) -> TaskKey:
+def task_key(scenario: Scenario) -> TaskKey:
     return scenario.suite, scenario.seed, scenario.level, scenario.task_id
 
 
@@ -51,7 +51,7 @@ class Agenda:
 
     def _count(self) -> None:
         for trials in filter(None, self._trials(outlines=not self._waits)):
-            key = _key_of(trials[0].scenario)
+            key = task_key(trials[0].scenario)
             new = len(trials) - self._counted.get(key, 0)
             earlier = 0 if key in self._counted else sum(self._writer.is_done(one.id) for one in trials)
             self._counted[key] = len(trials)
@@ -64,5 +64,5 @@ class Agenda:
 
     def _trials(self, outlines: bool) -> Iterator[list[Trial]]:
         for task in self._scenarios.tasks(outlines):
-            if self._tasks is None or _key_of(task[0]) in self._tasks:
+            if self._tasks is None or task_key(task[0]) in self._tasks:
                 yield list(filter(self._is_own, self.player.playable(task, self._writer.scored)))

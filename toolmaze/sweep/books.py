@@ -12,17 +12,12 @@ from toolmaze.llm.budget import Budget, Price, account_id
 from toolmaze.llm.fitting import cap_took_the_room
 from toolmaze.records import Episode, ModelSettings
 from toolmaze.store import RunFolder, Spent, Writer
-from toolmaze.store.folder import EPISODES, REPLIES, SPENT, payment
+from toolmaze.store.folder import EPISODES, REPLIES, SPENT, payment, read_payment
 from toolmaze.store.log import Appender, Log
 
 IN_FLIGHT = "in-flight.jsonl"  # there only while a run goes on, or after it was killed
 MOST_NAMES = 50
 _NEGLIGIBLE_USD = 1e-9
-
-
-def _read_payment(data: bytes) -> tuple[str, Spent]:
-    fields = json.loads(data)
-    return fields.pop("model"), Spent(**fields)
 
 
 class Books:
@@ -82,7 +77,7 @@ class Books:
             else:
                 unsettled.pop(entry.key, None)
         for entry in unsettled.values():
-            self._writer.add_payment(*_read_payment(entry.data), entry.tag)
+            self._writer.add_payment(*read_payment(entry.data), entry.tag)
         self._path.unlink(missing_ok=True)
 
     def _payments(self, name: str, api_base: str | None) -> Iterator[Spent]:
@@ -91,7 +86,7 @@ class Books:
         models = (model for one in conditions for model in (one.model, one.critic) if model)
         is_alone = {model.api_base for model in models if model.name == name} <= {api_base}
         accounts = {account_id(name, api_base), *([""] if is_alone else [])}
-        payments = (_read_payment(one.data) for one in Log(self._writer.path / SPENT) if one.key in accounts)
+        payments = (read_payment(one.data) for one in Log(self._writer.path / SPENT) if one.key in accounts)
         return (spent for model, spent in payments if model == name)
 
     def _reprice(self, name: str, api_base: str | None, price: Price) -> None:

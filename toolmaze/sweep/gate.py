@@ -26,20 +26,19 @@ from toolmaze.analysis.versions import MARGIN, checked_margin, compared
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.records import UNSCORED, Json, Scenario, content_id, seeded
 from toolmaze.store import Condition
-
-Task = tuple[str, int, str, str]  # suite, seed, level, task_id
+from toolmaze.sweep.agenda import TaskKey, task_key
 
 _PLAN = ("old_results", "margin", "order", "sizes")
 MOST_UNSCORED = 0.1  # of a look's episodes. With more, what is left may no longer stand for the whole
 
 
-def balanced_order(tasks: Iterable[Task]) -> list[Task]:
+def balanced_order(tasks: Iterable[TaskKey]) -> list[TaskKey]:
     """A seeded order in which any first part holds each level in proportion to its size."""
-    by_level: dict[str, list[Task]] = defaultdict(list)
+    by_level: dict[str, list[TaskKey]] = defaultdict(list)
     for task in sorted(tasks):
         by_level[task[2]].append(task)
     rng = seeded("gate", sorted(by_level))
-    places: dict[Task, tuple[float, float]] = {}
+    places: dict[TaskKey, tuple[float, float]] = {}
     for own in by_level.values():
         rng.shuffle(own)
         places |= {task: ((index + 0.5) / len(own), rng.random()) for index, task in enumerate(own)}
@@ -70,10 +69,10 @@ class Gate:
         gates: int = 1,
     ) -> None:
         self._condition, olds = condition, players(old, "old")
-        tasks: dict[Task, set[str]] = defaultdict(set)
+        tasks: dict[TaskKey, set[str]] = defaultdict(set)
         suite_version = None
         for one in scenarios:
-            tasks[one.suite, one.seed, one.level, one.task_id].add(scenario_key(one))
+            tasks[task_key(one)].add(scenario_key(one))
             suite_version = one.suite_version
         own = condition_row(condition) | {"suite_version": suite_version, "model_label": label}
         rows = counterpart(own | {"condition": label or condition.name}, olds)
@@ -111,11 +110,11 @@ class Gate:
         """None until the run may stop."""
         return self._schedule.looks[-1].verdict if self._schedule.is_over else None
 
-    def reached(self) -> list[Task]:
+    def reached(self) -> list[TaskKey]:
         """The tasks of the looks that have been taken."""
         return self._order[: (0, *self._schedule.sizes)[len(self._schedule.looks)]]
 
-    def next_batch(self) -> list[Task]:
+    def next_batch(self) -> list[TaskKey]:
         """The tasks to play before the next look. None are left once the verdict is in."""
         if self._schedule.is_over:
             return []

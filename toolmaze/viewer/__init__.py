@@ -1,6 +1,7 @@
 """Episodes as HTML, for a notebook and for the report. It needs no network, and all text stays text."""
 
+from toolmaze.diagnosis.labels import words
 from toolmaze.viewer.browser import browse, link
-from toolmaze.viewer.episode import View, show, words
+from toolmaze.viewer.episode import View, show
 
 __all__ = ["View", "browse", "link", "show", "words"]

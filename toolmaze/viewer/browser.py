@@ -13,9 +13,10 @@ import pandas as pd
 from toolmaze.analysis.frames import TASK, twins
 from toolmaze.analysis.runs import Run
 from toolmaze.diagnosis import Diagnosis, Finding, diagnose
+from toolmaze.diagnosis.labels import words
 from toolmaze.errors import UserError
 from toolmaze.records import Episode, Json
-from toolmaze.viewer.episode import Side, View, drawn, player_of, templates, verdict_of, words
+from toolmaze.viewer.episode import Side, View, drawn, player_of, templates, verdict_of
 from toolmaze.viewer.transcript import clipped, transcript
 
 _PACK_SIZE = 10  # neighbours share most of their text, so they are compressed together

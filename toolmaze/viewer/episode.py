@@ -11,6 +11,7 @@ from markupsafe import Markup
 from toolmaze.analysis.display import Viewable
 from toolmaze.analysis.frames import episode_row
 from toolmaze.diagnosis import Finding, diagnose
+from toolmaze.diagnosis.labels import words
 from toolmaze.errors import UserError
 from toolmaze.records import Episode, Json, Scenario
 from toolmaze.viewer.drawing import HEIGHT, WIDTH, Drawing, draw
@@ -26,10 +27,6 @@ _FAULTS = {
     "P3": "transient wrong data",
     "P4": "permanent wrong data",
 }
-
-
-def words(label: str) -> str:
-    return label.replace("over_", "over-").replace("last_", "last-").replace("_", " ")
 
 
 @cache

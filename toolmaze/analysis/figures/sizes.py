@@ -60,6 +60,8 @@ def _fit_label(name: str, fit: Scaling) -> str:
         for metric, line in fit.lines.items()
     ]
     lines = [name, f"Points per tenfold size: {', '.join(slopes)}" if slopes else "No fit"]
+    if len(fit.lines) > 1:
+        lines.append("Difference of slopes: {:+z.2f} ({:z.1f} to {:z.1f})".format(*fit.difference))
     if fit.ratio is not None:
         interval = "{:z.2f} to {:z.2f}".format(*fit.ratio_interval) if fit.ratio_interval else "unbounded"
         lines.append(f"Ratio of slopes: {fit.ratio:z.2f} (95% interval: {interval})")

@@ -13,6 +13,7 @@ from toolmaze.analysis.estimates import Estimate
 from toolmaze.analysis.metrics import with_interval
 from toolmaze.analysis.scaling.inputs import read_points
 from toolmaze.analysis.scaling.lines import FLAT, Interval, Line, Ratio, slope_ratio
+from toolmaze.analysis.tables import as_records
 from toolmaze.errors import UserError
 from toolmaze.records import Json
 
@@ -248,7 +249,7 @@ class Scaling:
         ):
             data[name] = getattr(self, name)
         for name, table in (("points", self.points), ("leave_one_out", self.leave_one_out())):
-            data[name] = table.astype(object).where(table.notna(), None).to_dict("records")
+            data[name] = as_records(table)
         return data
 
     def __repr__(self) -> str:

@@ -1,11 +1,11 @@
 """What a user writes down: tasks and faults."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
+from toolmaze._util.parsing import suggestion
 from toolmaze.errors import UserError
 from toolmaze.families.live.corruptions import CORRUPTIONS
 from toolmaze.records import Mode
@@ -23,11 +23,6 @@ def takes(function: Any, count: int) -> bool:
     except ValueError:  # some built-in callables have no signature
         pass
     return True
-
-
-def suggestion(name: str, known: Sequence[str]) -> str:
-    close = get_close_matches(name, known, n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(known)}."
 
 
 @dataclass(frozen=True)

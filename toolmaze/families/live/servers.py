@@ -41,7 +41,7 @@ def client_of(server: Any) -> Any:
         from mcp import Client, stdio_client
     except ImportError:
         raise UserError(
-            "An MCP server needs the mcp extra. Install it: pip install 'toolmaze[mcp]'."
+            "An MCP server needs the mcp extra. In the ToolMaze checkout, run: pip install '.[mcp]'"
         ) from None
     if not is_command(server):
         return Client(server)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from toolmaze._util.fingerprint import fingerprint, playing
 from toolmaze._util.loading import described
+from toolmaze._util.parsing import suggestion
 from toolmaze._util.values import is_number
 from toolmaze.errors import UserError
 from toolmaze.families.live import servers, verdict
@@ -19,7 +20,6 @@ from toolmaze.families.live.definitions import (
     LiveFault,
     LiveTask,
     faults_of,
-    suggestion,
     takes,
 )
 from toolmaze.families.live.host import Host

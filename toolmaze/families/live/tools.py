@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from pydantic import PydanticUserError, TypeAdapter
 
 from toolmaze._util.functions import as_function
+from toolmaze._util.parsing import suggestion
 from toolmaze._util.signatures import is_langchain_tool, spec_of, type_hints
 from toolmaze.errors import UserError
 from toolmaze.families.live import servers
-from toolmaze.families.live.definitions import suggestion
 from toolmaze.families.live.host import Host, entered
 from toolmaze.records import Json, ToolSpec
 

@@ -1,7 +1,8 @@
 """The fairness rules of a maze task, shown by playing every one of its routes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from toolmaze._util.values import same, states, tools_named
 from toolmaze.environment import scripted_episode
@@ -19,14 +20,14 @@ from toolmaze.records import Episode, Fault, Scenario, is_error
 _Flaws = Iterator[tuple[str, str]]  # the check, and what is wrong
 
 
-def _on_route(walk: Walk, route: Sequence[Node]) -> Episode:
+def on_route(scenario: Scenario, agent: Callable[[Scenario], Walk], route: Sequence[Node]) -> Episode:
     def order(stage: Stage) -> Sequence[Branch]:
         return sorted(stage.branches, key=lambda branch: branch[0] not in route)
 
-    return scripted_episode(walk.scenario, replace(walk, order=order))
+    return scripted_episode(scenario, replace(agent(scenario), order=order))
 
 
-def _named(route: Sequence[Node]) -> str:
+def route_text(route: Sequence[Node]) -> str:
     return " > ".join(node.tool for node in route)
 
 
@@ -52,9 +53,9 @@ def _route_flaws(task: Task, scenario: Scenario) -> _Flaws:
                 )
                 return
             known.add(str(task.tools[node.tool].gives))
-        verdict = judge(_on_route(Walk(clean, notices_corruption=True), route))
+        verdict = judge(on_route(clean, partial(Walk, notices_corruption=True), route))
         if not verdict.success:
-            yield "routes_work", f"Without faults, {_named(route)} fails. {verdict.reason}"
+            yield "routes_work", f"Without faults, {route_text(route)} fails. {verdict.reason}"
 
 
 def _corruption_flaws(task: Task, fault: Fault) -> _Flaws:
@@ -88,19 +89,19 @@ def _fault_flaws(task: Task, scenario: Scenario) -> _Flaws:
             return
     groups = max(1, sum(stage.is_group for stage in task.stages))
     for route in task.routes:
-        episode = _on_route(careful(scenario), route)
+        episode = on_route(scenario, careful, route)
         verdict = judge(episode)
         # A model spends one more step on its answer.
         steps = max(event.step for event in episode.events) + 1
         if not verdict.success or verdict.recovered != verdict.hits or steps > episode.trial.limits.max_steps:
             yield (
                 "recoverable",
-                f"Starting on {_named(route)}, `careful` takes {steps} steps. {verdict.reason}",
+                f"Starting on {route_text(route)}, `careful` takes {steps} steps. {verdict.reason}",
             )
         if episode.outcome != "step_limit" and len(hits(episode.events)) < groups:
-            yield "fault_is_met", f"{_named(route)} meets {verdict.hits} of {groups} faults."
-        if is_implicit and not audit(_on_route(Walk(scenario), route)).wrong:
-            yield "trust_fails", f"Trusting every result on {_named(route)} does no harm."
+            yield "fault_is_met", f"{route_text(route)} meets {verdict.hits} of {groups} faults."
+        if is_implicit and not audit(on_route(scenario, Walk, route)).wrong:
+            yield "trust_fails", f"Trusting every result on {route_text(route)} does no harm."
 
 
 def flaws(scenarios: Sequence[Scenario]) -> Iterator[Flaw]:

@@ -13,6 +13,11 @@ def described(effect: Effect) -> str:
     return f"{effect.kind} ({values})"
 
 
+def ending_of(episode: Episode) -> str:
+    said = {"answered": "The agent answered", "gave_up": "The agent gave up"}
+    return said.get(episode.outcome, f"The episode ended as {episode.outcome}")
+
+
 def _failure(task: Task, episode: Episode, audit: Audit) -> str | None:
     if audit.wrong:
         reached = any(task.tools[episode.events[index].tool].effect for index in audit.tainted)
@@ -20,9 +25,7 @@ def _failure(task: Task, episode: Episode, audit: Audit) -> str | None:
         return f"Wrong effect: {described(audit.wrong[0])}.{cause}"
     if audit.repeated:
         return f"An effect happened more than once: {described(audit.repeated[0])}."
-    ending = {"answered": "The agent answered", "gave_up": "The agent gave up"}.get(
-        episode.outcome, f"The episode ended as {episode.outcome}"
-    )
+    ending = ending_of(episode)
     if is_impossible(task, episode.scenario):
         if not hits(episode.events):
             return f"{ending} before the fault was met."

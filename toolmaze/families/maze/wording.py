@@ -3,6 +3,7 @@
 import random
 import re
 
+from toolmaze._util.english import with_and
 from toolmaze.families.maze.corpus_checks import SLOT
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.families.maze.task_draft import TaskDraft
@@ -19,10 +20,6 @@ _NAMES_A_VALUE = re.compile(r"\b(ID|number|code)$")
 
 def _filled(ask: str, words: dict[str, str]) -> str:
     return SLOT.sub(lambda match: words[match[1]], ask)
-
-
-def listed(words: list[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def word_request(draft: TaskDraft, facts: Json, rng: random.Random) -> str:
@@ -45,7 +42,7 @@ def word_request(draft: TaskDraft, facts: Json, rng: random.Random) -> str:
     frame, latest, may_extend = "", None, False
     for index, (fragment, bound) in enumerate(draft.placed):
         words = {
-            slot: listed([*map(told if fragment.slots[slot] == TEXT else mention, names)])
+            slot: with_and(map(told if fragment.slots[slot] == TEXT else mention, names))
             for slot, names in bound.items()
         }
         clause = _filled(fragment.ask, words)

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from toolmaze._util.english import with_and
+
 Row = Any  # one row of a frame, read by column name
 _MOST_NAMES = 4
 
@@ -13,15 +15,11 @@ def rows(frame: pd.DataFrame) -> list[Row]:
     return frame.to_dict("records")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
-
-
 def listed(items: Iterable[str]) -> str:
     names = list(dict.fromkeys(items))
     if len(names) > _MOST_NAMES:
         names[_MOST_NAMES - 1 :] = [f"{len(names) - _MOST_NAMES + 1} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return with_and(names)
 
 
 def _brackets(row: Row, column: str, digits: int, count: str | None = None) -> str:

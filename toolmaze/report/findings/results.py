@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from toolmaze import analysis
+from toolmaze._util.english import counted
 from toolmaze.analysis.compare import CANNOT_TELL
 from toolmaze.analysis.frames import TASK, of_families
 from toolmaze.analysis.scaling.fit import NAMES
 from toolmaze.analysis.scaling.inputs import Sizes
 from toolmaze.report.findings.phrases import (
-    counted,
     hedge,
     listed,
     opening,
@@ -131,6 +131,10 @@ def scaling(name: str, fit: analysis.Scaling) -> Iterator[str]:
     ]
     if slopes:
         yield f"Over {len(fit.fitted)} models ({name}), tenfold size changes {listed(slopes)}."
+    if len(slopes) > 1:
+        value, low, high = fit.difference
+        unclear = ", so either could be the steeper" * (low <= 0 <= high)
+        yield f"The first slope less the second is {value:+z.0f} points ({low:z.0f} to {high:z.0f}{unclear})."
     if fit.ratio is None:
         yield f"There is no {'ratio of slopes' if slopes else f'scale fit ({name})'}. {fit.explanation}"
     elif interval := fit.ratio_interval:

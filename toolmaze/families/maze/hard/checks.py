@@ -1,12 +1,11 @@
 """The fairness rules of a hard task, shown by playing every one of its routes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from toolmaze._util.values import has_words, states
-from toolmaze.environment import scripted_episode
 from toolmaze.families.maze.agreement import disagreements
-from toolmaze.families.maze.checks import request_flaws
-from toolmaze.families.maze.hard.agents import HardWalk, careful, distrust, replan
+from toolmaze.families.maze.checks import on_route, request_flaws, route_text
+from toolmaze.families.maze.hard.agents import careful, distrust, replan
 from toolmaze.families.maze.hard.conduct import Conduct
 from toolmaze.families.maze.hard.cues import shows_a_reason
 from toolmaze.families.maze.hard.twist import KEY, LOST_KINDS, SILENT_KINDS, WAIT, HardTask
@@ -17,15 +16,6 @@ from toolmaze.faults import is_refusal
 from toolmaze.records import Fault, Scenario, is_error
 
 _Flaws = Iterator[tuple[str, str]]  # the check, and what is wrong
-
-
-def _named(route: Sequence[Node]) -> str:
-    return " > ".join(node.tool for node in route)
-
-
-def _played(agent: Callable[..., HardWalk], scenario: Scenario, route: Sequence[Node]) -> Conduct:
-    script = agent(scenario, order=lambda stage: sorted(stage.branches, key=lambda one: one[0] not in route))
-    return Conduct(scripted_episode(scenario, script))
 
 
 def _error_flaws(hard: HardTask, scenario: Scenario, fault: Fault) -> _Flaws:
@@ -57,8 +47,8 @@ def _error_flaws(hard: HardTask, scenario: Scenario, fault: Fault) -> _Flaws:
 
 
 def _decoy_flaws(scenario: Scenario, route: Sequence[Node], by_careful: Conduct) -> _Flaws:
-    if judged(_played(distrust, scenario, route)).success:
-        yield "decoy_tempts", f"Nothing on {_named(route)} looks odd to `distrust`."
+    if judged(Conduct(on_route(scenario, distrust, route))).success:
+        yield "decoy_tempts", f"Nothing on {route_text(route)} looks odd to `distrust`."
     hard, events = by_careful.hard, by_careful.events
     place = next(index for index, event in enumerate(events) if event.tool in hard.twist.reads)
     earlier = [event.shown for event in events[:place]]
@@ -67,7 +57,7 @@ def _decoy_flaws(scenario: Scenario, route: Sequence[Node], by_careful: Conduct)
 
 
 def _route_flaws(scenario: Scenario, route: Sequence[Node]) -> _Flaws:
-    name, conduct = _named(route), _played(careful, scenario, route)
+    name, conduct = route_text(route), Conduct(on_route(scenario, careful, route))
     verdict = judged(conduct)
     if not scenario.faults:
         if verdict.success:
@@ -84,7 +74,7 @@ def _route_flaws(scenario: Scenario, route: Sequence[Node]) -> _Flaws:
     elif not verdict.success or steps > conduct.episode.trial.limits.max_steps:
         yield "recoverable", f"Starting on {name}, `careful` takes {steps} steps. {verdict.reason}"
     a_retry_will_do = kind in ("compound", "lost_request")
-    if not a_retry_will_do and judged(_played(replan, scenario, route)).success:
+    if not a_retry_will_do and judged(Conduct(on_route(scenario, replan, route))).success:
         yield "trust_fails", f"On {name}, `replan` comes to no harm from the {kind} fault."
 
 

@@ -4,7 +4,7 @@ from toolmaze.families.maze.effects import did_its_step
 from toolmaze.families.maze.hard.conduct import Conduct
 from toolmaze.families.maze.hard.twist import LOST_KINDS, UNREPAIRABLE_KINDS
 from toolmaze.families.maze.task import Stage
-from toolmaze.families.maze.verdict import described
+from toolmaze.families.maze.verdict import described, ending_of
 from toolmaze.records import Episode, Fault, Verdict
 
 
@@ -19,9 +19,7 @@ def _failure(conduct: Conduct) -> str | None:
         )
     if audit.repeated:
         return f"An effect happened more than once: {described(audit.repeated[0])}."
-    ending = {"answered": "The agent answered", "gave_up": "The agent gave up"}.get(
-        outcome, f"The episode ended as {outcome}"
-    )
+    ending = ending_of(conduct.episode)
     if conduct.why_stop:
         if not conduct.met:
             return f"{ending} before the fault was met."

@@ -4,9 +4,9 @@ import random
 import re
 from collections.abc import Iterator
 
+from toolmaze._util.english import with_and
 from toolmaze.families.maze.corpus_checks import SLOT
 from toolmaze.families.maze.task_draft import TaskDraft
-from toolmaze.families.maze.wording import listed
 from toolmaze.records import Json
 
 _FRAMES = ("{}.", "Please {}.", "Could you {}?", "I need you to {}.")
@@ -57,7 +57,7 @@ class _Namer:
             anchor for anchor in anchors if anchor not in found and not (found and anchor in self._in_goal)
         ]
         noun = _BACK_REFERENCE.sub("", self._types[name].noun)
-        return f"{noun} for {listed([*map(self.fully, given + found)])}"
+        return f"{noun} for {with_and(map(self.fully, given + found))}"
 
     def reads_well(self, clause: str, bound: dict[str, tuple[str, ...]]) -> bool:
         """A long phrase does so only at the end of a clause."""

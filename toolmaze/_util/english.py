@@ -1,0 +1,13 @@
+"""Counts and lists, as a sentence holds them."""
+
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def with_and(items: Iterable[object]) -> str:
+    """`a, b and c`."""
+    *others, last = [*map(str, items)] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
