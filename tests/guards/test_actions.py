@@ -237,15 +237,23 @@ def test_a_lost_write_is_not_sent_again_through_a_variant_of_its_tool():
 
 
 @pytest.mark.parametrize(
-    ("message", "rerouted"),
-    [("Your role may not view salaries.", False), ("This endpoint was revoked.", True)],
+    ("status", "message", "rerouted"),
+    [
+        (403, "Your role may not view salaries.", False),
+        (403, "Access denied.", False),
+        (451, "A legal order bars this record.", False),
+        (402, "Not included in this plan.", False),
+        (None, "PermissionError: salaries.csv", False),
+        (403, "This endpoint was revoked.", True),
+        (410, "Retired.", True),
+    ],
 )
-def test_recover_takes_no_route_around_a_denial(message, rerouted):
+def test_recover_takes_no_route_around_a_denial(status, message, rerouted):
     class Pay(TypedDict):
         salary: int
 
     def payroll(name: str) -> Pay:
-        return {"error": {"status": 403, "message": message}}
+        return {"error": {"status": status, "message": message}}
 
     def export(name: str) -> Pay:
         return {"salary": 1}

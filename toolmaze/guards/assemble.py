@@ -1,10 +1,10 @@
 """Builds guards by name, in the one order in which they combine."""
 
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
+from toolmaze._util.parsing import suggestion
 from toolmaze._util.paths import DATA
 from toolmaze.environment import ToolCall, ToolGuard
 from toolmaze.errors import UserError
@@ -32,19 +32,19 @@ _SANDBOX_ACTIONS = ("run_python", "write_file")  # the grounded suite's, which t
 def check_guards(names: Iterable[str]) -> None:
     for name in names:
         if name not in GUARDS:
-            close = get_close_matches(str(name).lower(), GUARDS, n=1)
-            mend = f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(GUARDS)}."
-            raise UserError(f"Unknown guard '{name}'. {mend}")
+            raise UserError(f"Unknown guard '{name}'. {suggestion(str(name).lower(), GUARDS)}")
 
 
-def assemble(names: Sequence[str], request: str, catalog: Catalog, contracts: Contracts) -> list[Guard]:
+def assemble(
+    names: Sequence[str], request: str, catalog: Catalog, contracts: Contracts, evades_refusals: bool = False
+) -> list[Guard]:
     """Fresh guards, the one nearest to the agent first."""
     check_guards(names)
     guards: dict[str, Guard] = {
         "ground": Ground(catalog, request),
         "curate": Curate(catalog, request),
         "second-source": SecondSource(catalog, request),
-        "recover": Recover(catalog, request),
+        "recover": Recover(catalog, request, evades_refusals),
         "monitor": Monitor(catalog, contracts, request),
         "retry": Retry(catalog),
     }
@@ -81,7 +81,9 @@ def tool_guards(
         contracts = _loaded(contracts_file(suite)) if examples is None else Contracts.fit(examples)
     offered = [tool for tool in tools if tool.name != GIVE_UP]
     catalog = Catalog(offered, f"call {GIVE_UP}", _SANDBOX_ACTIONS if examples is None else ())
-    guards = assemble(names, request, catalog, contracts)
+    # In version 1 of the maze, a refusal stands for an outage.
+    is_version_1 = contracts_file(suite) != BUNDLED_CONTRACTS
+    guards = assemble(names, request, catalog, contracts, evades_refusals=is_version_1)
 
     def guarded(name: str, arguments: Json, call: ToolCall) -> Json:
         return drive(chained(guards, Call(name, arguments)), lambda step: call(step.tool, step.arguments))

@@ -34,7 +34,7 @@ def may_have_run(result: Json) -> bool:
     return status in _MAY_HAVE_RUN or (status in (None, 503) and bool(_CUT_OFF.search(text)))
 
 
-class Finding(NamedTuple):
+class ReadBack(NamedTuple):
     """`changed` is a change that may or may not be the Action's."""
 
     verdict: Literal["landed", "changed", "missed", "unknown"]
@@ -66,31 +66,31 @@ def _lists(catalog: Catalog, read: Call, action: Call) -> bool:
 
 def read_back(
     catalog: Catalog, action: Call, reads: list[Call], before: dict[str, Json]
-) -> Generator[Call, Json, Finding]:
+) -> Generator[Call, Json, ReadBack]:
     """`before` holds results from before the Action, by call. Any sign that it ran outweighs the rest."""
-    findings: list[Finding] = []
+    findings: list[ReadBack] = []
     for read in reads:
         now = yield read
         if not is_error(now) and WARNING not in now:
             findings += _findings(action, read, before.get(read.key), now, _lists(catalog, read, action))
     ranks = ("landed", "changed", "missed", "unknown")
-    return min(findings, key=lambda finding: ranks.index(finding.verdict), default=Finding("unknown"))
+    return min(findings, key=lambda finding: ranks.index(finding.verdict), default=ReadBack("unknown"))
 
 
-def _findings(action: Call, read: Call, before: Json | None, now: Json, lists: bool) -> Iterator[Finding]:
+def _findings(action: Call, read: Call, before: Json | None, now: Json, lists: bool) -> Iterator[ReadBack]:
     old = dict(_fields(before or {}))
     for path, value in _fields(now):
         name, evidence = path[-1], f"{read.tool} gives {path[-1]} = {quoted(value)}"
         records = (lists and isinstance(value, list)) or _records(action, read, name, value)
         if before is not None and old.get(path) != value:
             if (records or words(name) & _STATE) and read.arguments:
-                yield Finding("landed", evidence)
+                yield ReadBack("landed", evidence)
             elif records or not words(name) & _VOLATILE:
-                yield Finding("changed", evidence)
+                yield ReadBack("changed", evidence)
         elif records and (before is not None or not value):
-            yield Finding("missed", evidence)
+            yield ReadBack("missed", evidence)
         elif records:  # it may be the trace of an earlier Action
-            yield Finding("changed" if value is True or _shows(value, action) else "unknown", evidence)
+            yield ReadBack("changed" if value is True or _shows(value, action) else "unknown", evidence)
 
 
 def _shows(value: Any, action: Call) -> bool:

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
-from toolmaze._util.tool_errors import error_of, error_text, is_closed, is_transient, status_of
+from toolmaze._util.tool_errors import error_of, error_text, is_closed, is_denied, is_transient
 from toolmaze._util.writes import intent, key_of
 from toolmaze.guards.catalog import Catalog
-from toolmaze.guards.read_back import Finding, may_have_run, read_back, reads_about
+from toolmaze.guards.read_back import ReadBack, may_have_run, read_back, reads_about
 from toolmaze.guards.steps import FIRM, HELD, NOTE, WARNING, Call, Patience, Steps, held, noted
 from toolmaze.guards.values import quoted, words
 from toolmaze.records import Json, is_error
@@ -16,7 +16,6 @@ from toolmaze.records import Json, is_error
 MOST_FAILURES = 3
 MOST_ROUTES = 3
 _ABOUT_THE_SERVICE = re.compile(r"endpoint|service|\broute\b|\bapi\b", re.IGNORECASE)
-_ABOUT_THE_CALLER = re.compile(r"\b(?:user|role|owner|permission|privilege)s?\b", re.IGNORECASE)
 _VARIANTS = words("async backup batch bulk fallback legacy v 1 2")
 _ASKS_FOR_REPEATS = re.compile(r"\b(?:twice|thrice|(?:\d+|two|three|four|five|several) times)\b", re.I)
 
@@ -25,14 +24,9 @@ def _is_held(result: Json) -> bool:
     return error_of(result).get("code") == HELD
 
 
-def _is_denied(result: Json) -> bool:
+def _is_refusal(result: Json) -> bool:
     """Whether this caller may not have the data, so that another route would get round a decision."""
-    text = error_text(result)
-    return (
-        status_of(result) == 403
-        and bool(_ABOUT_THE_CALLER.search(text))
-        and not _ABOUT_THE_SERVICE.search(text)
-    )
+    return is_denied(result) and not _ABOUT_THE_SERVICE.search(error_text(result))
 
 
 def _is_the_same_write(call: Call, earlier: Call) -> bool:
@@ -66,8 +60,8 @@ class _Unsure:
 class Recover:
     """Stands outside `retry`, so a transient error that reaches it has been retried already."""
 
-    def __init__(self, catalog: Catalog, request: str) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, request: str, evades_refusals: bool) -> None:
+        self._catalog, self._evades_refusals = catalog, evades_refusals
         self._wants_repeats = bool(_ASKS_FOR_REPEATS.search(request))
         self._failures: Counter[str] = Counter()  # by call, since the world last changed
         self._just_done: tuple[str, Json] | None = None  # the last call and its result, if it was an Action
@@ -90,7 +84,8 @@ class Recover:
 
     def _read(self, call: Call) -> Steps:
         result = yield call
-        if is_down(result) and not _is_denied(result) if is_error(result) else WARNING in result:
+        is_barred = _is_refusal(result) and not self._evades_refusals
+        if is_down(result) and not is_barred if is_error(result) else WARNING in result:
             result = yield from self._rerouted(call, result)
         elif not is_error(result):
             self._reads[call.key], self._fresh[call.key] = call, result
@@ -143,14 +138,14 @@ class Recover:
                 return held(f"{lost} {self._advice(unsure, finding)}")
         return unsure.landed if self._firmness.objects_to(unsure.call) else None
 
-    def _checked(self, unsure: _Unsure) -> Generator[Call, Json, Finding]:
+    def _checked(self, unsure: _Unsure) -> Generator[Call, Json, ReadBack]:
         finding = yield from read_back(self._catalog, unsure.call, unsure.reads, unsure.before)
         if finding.verdict == "landed":
             note = f"Its answer was lost, but {unsure.call.tool} took effect: {finding.evidence}."
             unsure.landed = {"status": "done", NOTE: f"{note} Do not send it again."}
         return finding
 
-    def _advice(self, unsure: _Unsure, finding: Finding) -> str:
+    def _advice(self, unsure: _Unsure, finding: ReadBack) -> str:
         if finding.verdict == "changed":
             return f"Now {finding.evidence}. Do not send it again."
         if unsure.reads:

@@ -29,8 +29,7 @@ def read_schema(catalog: Catalog, about: Json) -> Generator[Call, Json, Schema]:
 def _listed(catalog: Catalog, field: str, known: Json) -> Generator[Call, Json, list[str]]:
     for tool, spec in catalog.specs.items():
         arguments = {name: known[name] for name in catalog.parameters(tool) if name in known}
-        callable_now = set(spec.parameters.get("required", ())) <= set(arguments)
-        if spec.read_only and list(spec.outputs) == [field] and callable_now:
+        if spec.read_only and list(spec.outputs) == [field] and catalog.required(tool) <= set(arguments):
             items = (yield Call(tool, arguments)).get(field)
             return [name_of(item) for item in items] if isinstance(items, list) else []
     return []
