@@ -1,6 +1,7 @@
 """Reads numbers out of text, and compares values the way a fair reader would."""
 
 import calendar
+import math
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date
@@ -20,6 +21,11 @@ _EXACT_DIGITS = 15  # a float would take two longer ids for one
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def finite_or_text(text: str) -> float | str:
+    """For a JSON reader: 1e999 could not be written back as a number."""
+    return float(text) if math.isfinite(float(text)) else text
 
 
 def is_date(value: Any) -> bool:

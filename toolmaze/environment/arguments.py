@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from toolmaze._util.imports import import_jsonschema
+from toolmaze._util.values import finite_or_text
 from toolmaze.records import Json, ToolSpec, error_result
 
 _PLAIN_TYPES = {"string": (str,), "integer": (int,), "number": (int, float)}
@@ -25,11 +26,7 @@ class BadArguments(Exception):
 def as_stored(value: Any) -> Any:
     """`value` as it will read back from a run folder, so that a verdict is the same before and after."""
     text = json.dumps(value, default=str, ensure_ascii=False).encode(errors="replace")
-    return json.loads(text, parse_constant=str, parse_float=_finite_or_text)
-
-
-def _finite_or_text(text: str) -> float | str:
-    return float(text) if math.isfinite(float(text)) else text
+    return json.loads(text, parse_constant=str, parse_float=finite_or_text)
 
 
 def _converted(value: Any, schema: Any) -> Any:

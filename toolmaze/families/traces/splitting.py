@@ -1,10 +1,11 @@
 """Splits JSON or JSON Lines into records, so that a broken one costs only itself."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from toolmaze._util.values import finite_or_text
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
@@ -19,11 +20,7 @@ class Parsed(NamedTuple):
     value: Any  # or a `Malformed`
 
 
-def _finite_or_text(text: str) -> float | str:
-    return float(text) if math.isfinite(float(text)) else text
-
-
-_DECODER = json.JSONDecoder(parse_constant=str, parse_float=_finite_or_text, strict=False)
+_DECODER = json.JSONDecoder(parse_constant=str, parse_float=finite_or_text, strict=False)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # A string ends with its line at the latest, so a lost quote does not swallow the records after it.
 _STRUCTURE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[{]+|[\]}]|,')
