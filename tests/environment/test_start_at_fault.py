@@ -94,7 +94,7 @@ def test_a_model_takes_over_with_the_history(wire, tmp_path, monkeypatch):
 
 
 def test_version_1_with_a_knob_says_that_it_cannot(tmp_path):
-    with pytest.raises(UserError):
+    with pytest.raises(UserError, match="cannot start at the fault"):
         toolmaze.run(
             tasks("short", suite_version=1, distractors=1)[0],
             agent="naive",

@@ -9,10 +9,9 @@ import httpx
 import pytest
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
 
+from tests.support.guards import RULES
 from toolmaze.guards import GUARDS, VERSIONS, guard_tools
 from toolmaze.records import is_error, seeded
-
-RULES = [name for name in GUARDS if name != "critic"]
 
 
 class Till:
@@ -41,13 +40,13 @@ class Till:
             raise self.error("The till did not answer")
         return {"status": "refunded"}
 
-    def guarded(self, names=RULES, reads=True, **more):
+    def guarded(self, reads=True, **more):
         readers = [self.get_order] if reads else []
-        return guard_tools(names, reads=readers, actions=[self.refund_order], request="Refund 7.", **more)
+        return guard_tools(RULES, reads=readers, actions=[self.refund_order], request="Refund 7.", **more)
 
 
-def blindly(send, tries=8):
-    for attempt in range(tries):
+def blindly(send):
+    for attempt in range(8):
         try:
             if not is_error(result := send(attempt)):
                 break

@@ -35,9 +35,9 @@ def reviewer(asked):
     )
 
 
-def episode_of(script, guards=("critic",), **settings):
+def episode_of(script, guards=("critic",)):
     with Loopback(script) as server:
-        trial = Trial(scenario=SCENARIO, model=server.model(**settings), guards=guards)
+        trial = Trial(scenario=SCENARIO, model=server.model(), guards=guards)
         return asyncio.run(play(trial)), server.requests
 
 

@@ -9,15 +9,14 @@ import pytest
 import toolmaze.guards
 from tests.support import grounded_agents
 from tests.support.grounded import scenario as grounded
+from tests.support.guards import RULES
 from toolmaze.environment import reference_agent, scripted_episode
 from toolmaze.errors import UserError
 from toolmaze.families.maze import Task
-from toolmaze.guards import GUARDS, check_guards, tool_guards
+from toolmaze.guards import check_guards, tool_guards
 from toolmaze.records import GIVE_UP, is_error
 from toolmaze.scoring import score
 from toolmaze.suites import generate
-
-RULES = [name for name in GUARDS if name != "critic"]
 
 
 @cache
@@ -26,7 +25,9 @@ def _scenarios():
 
 
 def maze(mode, *levels):
-    return [one for one in _scenarios() if one.mode == mode and (not levels or one.level in levels)]
+    found = [one for one in _scenarios() if one.mode == mode and (not levels or one.level in levels)]
+    assert found
+    return found
 
 
 def guarded(scenario, agent, *names):
@@ -243,4 +244,4 @@ def test_guards_import_nothing_that_knows_the_hidden_state():
         if isinstance(node, ast.ImportFrom)
     }
     assert "toolmaze.records" in imported
-    assert not [name for name in imported if re.match(r"toolmaze($|\.(maze|grounded|faults|scoring))", name)]
+    assert not [name for name in imported if re.match(r"toolmaze($|\.(families|faults|scoring))", name)]

@@ -151,7 +151,7 @@ def test_a_bad_contracts_file_is_refused(tmp_path, text, told):
 def warnings(*results, contracts=None):
     """For a tool that gives each result for another question, however often it is asked."""
 
-    def search(number, **paging):
+    def search(number):
         return results[number]
 
     guarded = guard_tools("monitor", reads=[search], contracts=contracts)["search"]

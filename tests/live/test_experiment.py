@@ -9,14 +9,12 @@ from contextlib import suppress
 import pytest
 
 import toolmaze
+from tests.support.guards import RULES
 from tests.support.loopback import Loopback, call
 from tests.support.shops import Shop, blind, boastful, suite, task
 from toolmaze.cli import main
 from toolmaze.families.live import LiveFault, LiveSuite, LiveTask
-from toolmaze.guards import GUARDS
 from toolmaze.records import is_error
-
-RULES = [name for name in GUARDS if name != "critic"]
 
 
 def played(tmp_path, live, agent=blind, **settings):

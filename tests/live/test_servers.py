@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from mcp import Client, StdioServerParameters
 import toolmaze
 from tests.support.loopback import Loopback, call
 from tests.support.shops import blind
+from tests.support.sweeps import wait_until
 from toolmaze import LiveSuite, LiveTask
 
 ROOT = Path(__file__).parents[2]
@@ -172,13 +172,6 @@ suite = LiveSuite("till", server, tasks=[LiveTask("pay", "Pay.", lambda *_: True
 """
 
 
-def soon(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
 def test_a_killed_run_leaves_no_server_and_resumes_from_a_fresh_setup(tmp_path, monkeypatch):
     def lines(name):
         return (tmp_path / name).read_text().splitlines()
@@ -201,15 +194,16 @@ def test_a_killed_run_leaves_no_server_and_resumes_from_a_fresh_setup(tmp_path, 
         "till.py:solve",
     ]
     with subprocess.Popen([*command, "--out", "run"], cwd=tmp_path) as run:
-        is_hanging = soon((tmp_path / "hanging").exists)
-        run.kill()
-    assert is_hanging
-    assert soon(servers_are_gone, 20)
+        try:
+            wait_until((tmp_path / "hanging").exists, 120)
+        finally:
+            run.kill()
+    wait_until(servers_are_gone, 20)
     (tmp_path / "hanging").unlink()
 
     subprocess.run([*command, "--out", "run"], cwd=tmp_path, check=True)
 
-    assert soon(servers_are_gone, 20)
+    wait_until(servers_are_gone, 20)
     paid = Counter(tuple(line.split()) for line in lines("paid"))
     assert list(paid.values()) == list(Counter(lines("sent")).values()) == [1, 1, 2]
     assert len({server for server, _ in paid}) == 3

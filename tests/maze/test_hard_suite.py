@@ -139,6 +139,7 @@ def test_a_start_at_the_fault_hands_over_there_after_the_clean_twins_calls():
 
 def test_every_victim_has_a_domain_and_a_place_in_the_graph():
     for one in hard_suite():
+        assert family.victims(one)
         for node in family.victims(one):
             assert family.domain_of(one, node)
             assert node in family.graph(one).roles

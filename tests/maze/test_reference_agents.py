@@ -53,7 +53,5 @@ def test_naive_never_recovers(scenarios):
 
 def test_the_papers_judge_passes_an_agent_that_calls_everything_twice(scenarios):
     fitting = [one for one in scenarios if 2 * min(map(len, Task.of(one).routes)) <= 25]
-    for scenario, verdict in verdicts(fitting, "twice"):
-        if scenario.mode in ("P0", "P1", "P3"):
-            assert verdict.success_paper
-            assert not verdict.success
+    judged = verdicts([one for one in fitting if one.mode in ("P0", "P1", "P3")], "twice")
+    assert {(verdict.success_paper, verdict.success) for _, verdict in judged} == {(True, False)}

@@ -31,8 +31,8 @@ def clean_twin(scenario):
 class Player:
     """Calls a task's tools with their right arguments, once it has made the reads that lead to them."""
 
-    def __init__(self, scenario, **fields):
-        self.env, self.hard = toolmaze.Environment(scenario, **fields), HardTask.of(scenario)
+    def __init__(self, scenario):
+        self.env, self.hard = toolmaze.Environment(scenario), HardTask.of(scenario)
         self.task = self.hard.task
         self._found = set(self.task.given)
 

@@ -10,5 +10,5 @@ def suite(name="paper", seed=0, tasks_per_level=4, **selection):
     return toolmaze.generate(name, seed, tasks_per_level=tasks_per_level, **selection)
 
 
-def scenario(level, mode, name="paper", index=0):
-    return [one for one in suite(name) if (one.level, one.mode) == (level, mode)][index]
+def scenario(level, mode):
+    return next(one for one in suite() if (one.level, one.mode) == (level, mode))
