@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.support.stored import as_model, played, stored
+from tests.support.stored import as_model, changed, played, stored
 from toolmaze import analysis
 from toolmaze.cli import main
 from toolmaze.records import Event, ModelSettings, ToolSpec, error_result
@@ -23,10 +23,6 @@ def scenarios():
 @pytest.fixture(scope="module")
 def careful(scenarios):
     return played(scenarios, "careful", agent="mine:solve")
-
-
-def changed(episodes, **trial):
-    return [one.model_copy(update={"trial": one.trial.model_copy(update=trial)}) for one in episodes]
 
 
 def key(episodes):

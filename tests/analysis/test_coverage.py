@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 from tests.support import simulated
 from toolmaze import analysis
@@ -86,7 +87,7 @@ def test_rates_and_paired_differences():
 def measured(rng, rates, difficulty):
     """Each model's rate on the same 100 tasks, in percent."""
     latent = 0.6**0.5 * difficulty + 0.4**0.5 * rng.normal(size=(len(rates), TASKS))
-    return 100 * (latent < simulated.special.ndtri(np.clip(rates, 1, 99) / 100)[:, None]).mean(axis=1)
+    return 100 * (latent < special.ndtri(np.clip(rates, 1, 99) / 100)[:, None]).mean(axis=1)
 
 
 @pytest.mark.parametrize(("prr_slope", "scatter"), [(15, 2), (5, 7)], ids=["clear", "like the paper"])

@@ -84,10 +84,9 @@ def test_the_methods_come_from_the_run(unfinished):
     assert "private.example" not in text
 
 
-def test_results_load_with_datasets(unfinished, tmp_path, monkeypatch):
+def test_results_load_with_datasets(unfinished, tmp_path):
     import datasets
 
-    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
     folder = analysis.save_dataset(unfinished, tmp_path / "results")
     loaded = datasets.load_dataset(str(folder), split="train", cache_dir=tmp_path / "cache")
     results = unfinished.results()

@@ -140,5 +140,6 @@ def test_the_binomial_model_counts_hits():
 def test_the_binomial_model_explains_what_it_cannot_fit(largest, why):
     floor = [rows(SMOL.format(size), (0,) * 5) for size in ("135M", "360M")]
     fits = analysis.binomial_scaling(results(*floor, rows(SMOL.format("1.7B"), (largest,) * 5)))
+    assert set(fits["metric"]) == {"tsr", "prr"}
     assert fits["odds_ratio"].isna().all()
     assert fits["note"].str.contains(why).all()

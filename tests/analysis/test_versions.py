@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.stopping import ending
-from tests.support.stored import played, stored
+from tests.support.stored import changed, played, stored
 from toolmaze import analysis, compare
 from toolmaze.cli import main
 from toolmaze.errors import Unfinished, UserError
@@ -35,10 +35,6 @@ def folders(episodes, tmp_path_factory):
 
 def lost(episode):
     return episode.model_copy(update={"outcome": "provider_error"})
-
-
-def renamed(episodes, **fields):
-    return [one.model_copy(update={"trial": one.trial.model_copy(update=fields)}) for one in episodes]
 
 
 def test_the_command_gives_the_difference_the_modes_and_what_flipped(folders, capsys):
@@ -93,8 +89,8 @@ def test_each_new_condition_meets_its_like_and_the_gravest_verdict_stands(episod
     def run(a, b):
         return analysis.Run.of(
             [
-                *renamed(episodes[a], agent="a"),
-                *renamed(episodes[b], agent="b"),
+                *changed(episodes[a], agent="a"),
+                *changed(episodes[b], agent="b"),
                 *played(scenarios[:5], "oracle"),
             ]
         )
@@ -121,7 +117,7 @@ def test_other_tasks_are_refused(episodes, scenarios):
         (episodes["careful"][10:20], "no scored scenario in common"),
         (played(reworded, "careful", agent="mine:solve"), "no scored scenario in common"),
         (played(next_version, "careful", agent="mine:solve"), "same suite, version and start"),
-        (renamed(episodes["careful"][:10], start="fault"), "same suite, version and start"),
+        (changed(episodes["careful"][:10], start="fault"), "same suite, version and start"),
     ]:
         with pytest.raises(UserError, match=why):
             compare(old, analysis.Run.of(new))

@@ -11,7 +11,7 @@ from filelock import FileLock
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from tests.support.loopback import Fail, Loopback
-from tests.support.report_runs import stored
+from tests.support.stored import stored
 from toolmaze import generate, load, run
 from toolmaze._util.paths import NOTEBOOKS
 from toolmaze.cli import main

@@ -12,10 +12,11 @@ from bs4 import BeautifulSoup
 import toolmaze
 from tests.support import shops
 from tests.support.notebooks import SHIPPED, executed, page_of
-from tests.support.report_runs import as_model, stored
+from tests.support.report_runs import acting, as_model
+from tests.support.stored import stored
 from toolmaze import UserError, generate
 from toolmaze.cli import main
-from toolmaze.environment import reference_agent, scripted_episode
+from toolmaze.environment import scripted_episode
 from toolmaze.report import study
 from toolmaze.report.export import export
 from toolmaze.report.kernel import started
@@ -51,10 +52,6 @@ def headings(page):
     return [heading.text for heading in page.select("main h2, main h3")]
 
 
-def acting(agent, name, scenarios=SCENARIOS, **trial):
-    return [as_model(s, name, agent=reference_agent(agent, s), **trial) for s in scenarios]
-
-
 @pytest.mark.parametrize("path", SHIPPED.values(), ids=SHIPPED)
 def test_a_notebook_is_committed_clean_with_one_parameters_cell(path):
     notebook = nbformat.read(path, as_version=4)
@@ -79,7 +76,7 @@ def test_the_tour_and_the_scenarios_run_in_a_kernel_and_leave_nothing_behind(tmp
 
 
 def test_with_default_parameters_the_latest_sweep_is_read_and_named(capsys):
-    stored("runs/older", acting("careful", "m"))
+    stored("runs/older", acting("careful", "m", SCENARIOS))
     config = {
         "suite": "short",
         "tasks_per_level": 1,
@@ -101,7 +98,7 @@ def test_with_default_parameters_the_latest_sweep_is_read_and_named(capsys):
 
 
 def test_parameters_choose_the_models_the_modes_and_the_measure():
-    stored("runs/a", [*acting("replan", "x/a"), *acting("careful", "x/b")])
+    stored("runs/a", [*acting("replan", "x/a", SCENARIOS), *acting("careful", "x/b", SCENARIOS)])
     chosen = executed("results", models="a", modes=["P1", "P3"], measure="prr")
     assert chosen.by_mode[["condition", "mode", "prr"]].to_numpy().tolist() == [
         ["a", "P1", 100],
@@ -152,8 +149,8 @@ def test_the_sentence_and_the_figure_follow_an_edit(ladder):
 
 
 def test_recorded_runs_are_marked_context_and_lie_under_the_users_point(ladder):
-    stored(study.RECORDED / "ladder", acting("replan", "local/ibm-granite/granite-4.0-350m"))
-    stored("runs/mine", acting("replan", "local/ibm-granite/granite-4.0-350m", repeat=1))
+    stored(study.RECORDED / "ladder", acting("replan", "local/ibm-granite/granite-4.0-350m", SCENARIOS))
+    stored("runs/mine", acting("replan", "local/ibm-granite/granite-4.0-350m", SCENARIOS, repeat=1))
     shown = executed("scaling")
     own, recorded, _ = (
         drawn for drawn in shown.axes[0].collections if hasattr(drawn, "get_sizes") and len(drawn.get_sizes())
@@ -184,7 +181,7 @@ def test_the_papers_results_never_lead_a_report_that_did_not_ask_for_them():
 def test_an_unfinished_run_says_what_is_missing():
     first, second, *rest = (as_model(s, "m", agent=lambda toolbox: "Done.") for s in SCENARIOS)
     errored = second.model_copy(update={"outcome": "provider_error"})
-    stored("runs/a", [first, errored], [episode.trial for episode in rest])
+    stored("runs/a", [first, errored], rest)
     page = page_of("results", "recovery", "scaling")
     assert "of 10 planned episodes, 8 not yet run and 1 " in top(page)
     assert "What is missing" in headings(page)
@@ -192,7 +189,7 @@ def test_an_unfinished_run_says_what_is_missing():
 
 
 def test_a_run_with_no_episode_yet_still_gets_a_page():
-    stored("runs/a", [], [as_model(s, "m").trial for s in SCENARIOS])
+    stored("runs/a", [], [as_model(s, "m") for s in SCENARIOS])
     page = page_of(*SECTIONS, out="out")
     assert "No episode has a score" in top(page)
     assert headings(page) == ["Results", "What is missing", "Methods and data"]

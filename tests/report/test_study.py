@@ -5,19 +5,15 @@ import shutil
 
 import pytest
 
-from tests.support.report_runs import as_model, stored
+from tests.support.report_runs import acting
+from tests.support.stored import stored
 from toolmaze import UserError, analysis, generate
 from toolmaze._util.paths import DATA
-from toolmaze.environment import reference_agent
 from toolmaze.report import findings, ladder, study
 from toolmaze.report.study import Study
 from toolmaze.store import pack
 
 SCENARIOS = generate("short", tasks_per_level=3)
-
-
-def acting(agent, name, scenarios=SCENARIOS, **trial):
-    return [as_model(s, name, agent=reference_agent(agent, s), **trial) for s in scenarios]
 
 
 def began(folder, when):
@@ -106,7 +102,7 @@ def said(sentences):
 
 
 def test_sentences_about_one_model(tmp_path):
-    source = source_of(tmp_path, acting("replan", "m"))
+    source = source_of(tmp_path, acting("replan", "m", SCENARIOS))
     assert said(findings.success(source)).startswith(
         "m succeeds in 100% (76 to 100, n=12) of clean episodes and 50% "
     )
@@ -121,7 +117,12 @@ def test_sentences_about_one_model(tmp_path):
 
 
 def test_sentences_about_several_models_name_the_right_direction(tmp_path):
-    source = source_of(tmp_path, acting("idle", "a"), acting("careful", "b"), acting("careful", "c"))
+    source = source_of(
+        tmp_path,
+        acting("idle", "a", SCENARIOS),
+        acting("careful", "b", SCENARIOS),
+        acting("careful", "c", SCENARIOS),
+    )
     assert "b does best over all modes, level with c" in said(findings.success(source))
     assert "The lowest is a, with 0%" in said(findings.success(source))
     assert "Recovery is undefined for a, which never reached a fault." in said(findings.recovery(source))

@@ -133,7 +133,9 @@ def test_figures_tables_methods_and_dataset_are_saved(swept, tmp_path):
 
 
 def test_no_latex_table_overruns_the_page(swept, tmp_path):
-    assert overruns(tmp_path, sorted(swept.out.glob("tables/*.tex"))) == []
+    tables = sorted(swept.out.glob("tables/*.tex"))
+    assert tables
+    assert overruns(tmp_path, tables) == []
 
 
 def test_the_page_works_alone_and_offline_on_a_desktop_on_a_phone_and_in_print(swept, tmp_path):

@@ -12,7 +12,9 @@ from playwright.sync_api import expect
 
 import toolmaze
 from tests.support.browser import opened
-from tests.support.report_runs import HOSTILE, as_model, hostile, stored
+from tests.support.chats import TAU_BENCH, needs_tau_bench
+from tests.support.report_runs import HOSTILE, as_model, hostile
+from tests.support.stored import stored
 from toolmaze import Environment, UserError, examine, generate, load, score
 from toolmaze.analysis import Run, viewer
 from toolmaze.environment import reference_agent, scripted_episode
@@ -22,7 +24,6 @@ from toolmaze.records import ModelSettings, Objection
 from toolmaze.viewer.drawing import HEIGHT, WIDTH, draw
 
 SCENARIOS = generate("short", tasks_per_level=2)
-TAU_BENCH = Path(__file__).parents[3] / "shared/traces/tau-bench/gpt-4o-airline.json"
 
 
 def scenario(level, mode):
@@ -246,7 +247,7 @@ def test_text_that_cannot_be_compressed_stays_within_the_size_budget():
     assert parsed(view).select(".tm-sample")
 
 
-@pytest.mark.skipif(not TAU_BENCH.exists(), reason="the τ-bench traces are not here")
+@needs_tau_bench
 def test_imported_traces_get_the_same_viewer():
     for episode in traces.read(TAU_BENCH).episodes[::10]:
         page = parsed(viewer.show(episode))

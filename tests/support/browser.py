@@ -11,7 +11,7 @@ expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def opened(path, width=1320):
+def opened(path):
     """On leaving, asserts that the page fetched nothing, raised nothing and ran no injected script."""
     names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
@@ -19,7 +19,7 @@ def opened(path, width=1320):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
-        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
+        page = browser.new_page(viewport={"width": 1320, "height": 900}, offline=True)
         page.set_default_timeout(120_000)
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))

@@ -1,9 +1,8 @@
-"""Run folders for the report's tests. Their "models" are scripts of known skill, so no server is needed."""
+"""Episodes for the report's tests. Their "models" are scripts of known skill, so no server is needed."""
 
 from toolmaze.environment import reference_agent, scripted_episode
 from toolmaze.guards import tool_guards
 from toolmaze.records import MODEL_AGENT, ModelSettings, Usage, seeded
-from toolmaze.store import Writer
 
 HOSTILE = (
     "</script><script>window.pwned = 1</script><img src=x onerror='window.pwned = 1'>"
@@ -36,16 +35,11 @@ def as_model(scenario, name, skill=0.6, *, agent=None, guards=(), repeat=0, **tr
     )
 
 
+def acting(agent, name, scenarios, **trial):
+    """A reference agent's episodes, as those of the model `name`."""
+    return [as_model(s, name, agent=reference_agent(agent, s), **trial) for s in scenarios]
+
+
 def hostile(toolbox):
     toolbox.call(HOSTILE, {HOSTILE: HOSTILE})
     return HOSTILE
-
-
-def stored(folder, episodes, pending=()):
-    """`pending` are trials that are planned and not run."""
-    episodes = list(episodes)
-    with Writer(folder) as writer:
-        writer.plan([*(episode.trial for episode in episodes), *pending])
-        for episode in episodes:
-            writer.add(episode)
-    return folder

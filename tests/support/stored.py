@@ -5,10 +5,13 @@ from toolmaze.records import MODEL_AGENT, ModelSettings, Usage
 from toolmaze.store import Writer
 
 
-def played(scenarios, script, **trial):
-    """A reference agent's episodes, with these fields of their trials changed."""
-    episodes = (scripted_episode(scenario, script) for scenario in scenarios)
+def changed(episodes, **trial):
+    """The episodes, with these fields of their trials changed."""
     return [one.model_copy(update={"trial": one.trial.model_copy(update=trial)}) for one in episodes]
+
+
+def played(scenarios, script, **trial):
+    return changed((scripted_episode(scenario, script) for scenario in scenarios), **trial)
 
 
 def as_model(episode, name, **settings):
@@ -20,6 +23,7 @@ def as_model(episode, name, **settings):
 
 
 def stored(folder, episodes, waiting=(), **manifest):
+    """The trials of the `waiting` episodes are planned and not run."""
     with Writer(folder) as writer:
         writer.plan([episode.trial for episode in (*episodes, *waiting)])
         for episode in episodes:

@@ -127,6 +127,16 @@ def test_a_refusal_is_its_own_ending(tmp_path):
 @pytest.mark.parametrize(
     ("result", "failed"),
     [
+        ("Error: no seats", True),
+        ("ValueError: bad date", True),
+        ("Error 503", True),
+        ("Error executing tool get_log: boom", True),
+        ({"error": "no seats"}, True),
+        ({"success": False}, True),
+        ({"error": None, "seats": 2}, False),
+        ("Errors in the log: none", False),
+        ("Terror: a film", False),
+        ([], False),
         ("An error occurred while running the tool. Please try again. Error: no seats", True),
         ("Error invoking tool 'get_log' with kwargs {} with error:\n day: Field required", True),
         ("get_lg is not a valid tool, try one of [get_log].", True),
@@ -151,7 +161,7 @@ def test_a_refusal_is_its_own_ending(tmp_path):
         ("Timeout settings: 30 s", False),
     ],
 )
-def test_a_frameworks_error_text_is_an_error(tmp_path, result, failed):
+def test_errors_are_recognised_in_any_frameworks_words(tmp_path, result, failed):
     (event,) = imported(tmp_path, chat("Go", ("get_log", {}, result))).events
     assert is_error(event.shown) == failed
 

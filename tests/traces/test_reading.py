@@ -4,11 +4,12 @@ import random
 import pytest
 
 from tests.support.chats import SAMPLE, chat, imported, saved, user
+from toolmaze.diagnosis import examine
 from toolmaze.errors import UserError
 from toolmaze.families import traces
 from toolmaze.families.traces.files import MAX_MEGABYTES
 from toolmaze.families.traces.trace import MAX_MESSAGES
-from toolmaze.records import Episode, is_error
+from toolmaze.records import Episode
 from toolmaze.scoring import score
 
 RECORDS = [json.loads(line) for line in SAMPLE.read_text(encoding="utf-8").splitlines()]
@@ -100,26 +101,6 @@ def test_results_pair_by_id_then_by_position(tmp_path, ids, answered):
     assert [(event.tool, event.shown["content"]) for event in episode.events] == [("p", "p"), ("q", "q")]
 
 
-@pytest.mark.parametrize(
-    ("result", "failed"),
-    [
-        ("Error: no seats", True),
-        ("ValueError: bad date", True),
-        ("Error 503", True),
-        ("Error executing tool get_log: boom", True),
-        ({"error": "no seats"}, True),
-        ({"success": False}, True),
-        ({"error": None, "seats": 2}, False),
-        ("Errors in the log: none", False),
-        ("Terror: a film", False),
-        ([], False),
-    ],
-)
-def test_errors_are_recognised(tmp_path, result, failed):
-    (event,) = imported(tmp_path, chat("Go", ("get_log", {}, result))).events
-    assert is_error(event.shown) == failed
-
-
 def test_repeats_without_a_trial_number_are_counted(tmp_path):
     episodes = traces.read(saved(tmp_path, [{"id": "a", "messages": CHAT}] * 3)).episodes
     assert [episode.trial.repeat for episode in episodes] == [0, 1, 2]
@@ -193,8 +174,6 @@ def damaged(value, rng):
 
 
 def test_any_damaged_record_is_either_diagnosed_or_named(tmp_path):
-    from toolmaze.diagnosis import examine
-
     rng = random.Random(0)
     records = [damaged(rng.choice(RECORDS), rng) for _ in range(600)]
     found = examine(saved(tmp_path, records))
