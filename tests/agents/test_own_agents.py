@@ -17,7 +17,7 @@ def playing(agent, **options):
     return play(Trial(scenario=scenario(), agent="mine"), agent=agent, **options)
 
 
-def scripted_episode(agent, **options):
+def played(agent, **options):
     return asyncio.run(playing(agent, **options))
 
 
@@ -45,7 +45,7 @@ def solve_in_own_loop(toolbox):
     "agent", [solve, solve_later, partial(solve_later, pause=0), Solver(), solve_in_own_loop]
 )
 def test_any_callable_is_an_agent(agent):
-    episode = scripted_episode(agent)
+    episode = played(agent)
     assert score(episode).success
     assert episode.messages[-1] == {"role": "assistant", "content": "Done."}
 
@@ -67,10 +67,10 @@ def test_an_agent_that_raises_or_exits_costs_its_episode_and_keeps_its_calls(dre
         toolbox.call(*route()[0])
         raise error
 
-    episode = scripted_episode(dress(agent))
+    episode = played(dress(agent))
     assert (episode.outcome, len(episode.events)) == ("agent_error", 1)
     assert type(error).__name__ in episode.detail
-    assert scripted_episode(solve_later).outcome == "answered"
+    assert played(solve_later).outcome == "answered"
 
 
 def test_an_error_says_where_and_shows_no_key(monkeypatch):
@@ -79,14 +79,14 @@ def test_an_error_says_where_and_shows_no_key(monkeypatch):
     def agent(_):
         raise ValueError("refused made-up-for-this-test")
 
-    assert scripted_episode(agent).detail.startswith("ValueError: refused [hidden] at test_own_agents.py:")
+    assert played(agent).detail.startswith("ValueError: refused [hidden] at test_own_agents.py:")
 
 
 def test_an_agent_can_blame_its_provider():
     def agent(_):
         raise ProviderError("down")
 
-    assert scripted_episode(agent).outcome == "provider_error"
+    assert played(agent).outcome == "provider_error"
 
 
 def test_an_agent_that_never_stops_calling_meets_the_step_limit():
@@ -97,7 +97,7 @@ def test_an_agent_that_never_stops_calling_meets_the_step_limit():
             except Exception:
                 continue
 
-    episode = scripted_episode(agent)
+    episode = played(agent)
     assert (episode.outcome, len(episode.events)) == ("step_limit", 25)
 
 
@@ -120,7 +120,7 @@ def test_an_agent_that_hangs_is_stopped(kind, monkeypatch):
             stopped.set()
 
     agent = {"spins": spins, "spins in a coroutine": in_async(spins), "awaits": awaits}[kind]
-    episode = scripted_episode(agent, agent_timeout=1)
+    episode = played(agent, agent_timeout=1)
     assert (episode.outcome, episode.detail) == ("agent_error", "The agent did not finish within 1 s.")
     assert stopped.wait(30)
 

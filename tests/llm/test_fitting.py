@@ -9,6 +9,7 @@ from tests.support.conversing import converse
 from tests.support.loopback import Fail, Loopback, Say, by_turn, call
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.llm import Request
+from toolmaze.records import ModelSettings
 from toolmaze.store import RunFolder, Writer
 
 TOO_LONG = [
@@ -151,6 +152,5 @@ def test_reasoning_goes_back_in_the_form_that_the_server_accepts(name, failure, 
 
 
 def test_a_fit_is_no_part_of_a_requests_key():
-    with Loopback() as server:
-        request = Request(server.model(), [])
+    request = Request(ModelSettings(name="openai/mine"), [])
     assert Request(request.model, [], fit=request.fit._replace(max_tokens=5)).key == request.key

@@ -9,6 +9,7 @@ import pytest
 from tests.llm.sweeping import ledger, sweep, sweep_until_stopped, tasks
 from tests.support.conversing import converse
 from tests.support.loopback import HANG, NAMES, RESET, Fail, Loopback, Raw, Say
+from tests.support.sweeps import ON_LOOPBACK
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.store import RunFolder
 
@@ -189,12 +190,9 @@ def test_a_later_price_leaves_a_reported_charge_and_another_server_alone(tmp_pat
 
 def test_tries_that_fail_on_dask_workers_reach_the_ledger(tmp_path):
     distributed = pytest.importorskip("distributed")
-    local = {"processes": False, "host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0}
     script = [Fail(429, headers={"retry-after-ms": "1"}), Say("Half", finish="error", usage=LONG)]
     with (
-        distributed.LocalCluster(
-            n_workers=2, dashboard_address="127.0.0.1:0", silence_logs=50, **local
-        ) as cluster,
+        distributed.LocalCluster(n_workers=2, processes=False, silence_logs=50, **ON_LOOPBACK) as cluster,
         Loopback(script) as server,
         pytest.raises(Unfinished, match="cost cap"),
     ):
@@ -264,7 +262,7 @@ def test_the_ledger_is_never_below_the_bill_nor_the_bill_past_the_cap_by_more_th
         model = server.model(wire, max_tokens=Biller.MAX_TOKENS)
         for cap in (0.1, 0.4):
             with pytest.raises(Unfinished, match="cost cap"):
-                sweep(model, tmp_path, repeats=30, max_cost=cap, preflight=False, **settings)
+                sweep(model, tmp_path, repeats=30, max_cost=cap, **settings)
             assert biller.usd <= ledger(tmp_path).usd + 1e-9
             assert biller.usd <= cap + concurrency * biller.dearest_call
     assert biller.usd > 0

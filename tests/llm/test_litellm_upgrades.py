@@ -8,14 +8,14 @@ from toolmaze.llm import litellm_adapter
 from toolmaze.scoring import score
 
 
-def takes_other_arguments(base):
+def takes_other_arguments():
     def __init__(self, *, renamed):
         pass
 
     return {"__init__": __init__}
 
 
-def lacks_what_a_call_needs(base):
+def lacks_what_a_call_needs():
     def update_environment_variables(self, *_, **__):
         raise AttributeError("'Recorder' object has no attribute 'added_later'")
 
@@ -33,7 +33,7 @@ def changed(request, monkeypatch):
         """Of another shape altogether."""
 
     base = litellm_logging.Logging
-    changed = type("Logging", (base,), request.param(base)) if request.param else Changed
+    changed = type("Logging", (base,), request.param()) if request.param else Changed
     litellm_adapter._recorder_class.cache_clear()
     with monkeypatch.context() as patch:
         patch.setattr(litellm_logging, "Logging", changed)

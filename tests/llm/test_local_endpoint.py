@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.conversing import HELLO, ask, on_endpoint, preflight_of, route, scenario
+from tests.support.conversing import ask, on_endpoint, preflight_of, route, scenario
 from tests.support.loopback import Loopback, Say
 from toolmaze.agents import play
 from toolmaze.errors import UserError
-from toolmaze.llm import Request, StopRun
+from toolmaze.llm import StopRun
 from toolmaze.llm.local import LocalServer
 from toolmaze.records import ModelSettings, Trial
 
@@ -78,7 +78,7 @@ def test_a_server_that_died_stops_the_run(serving):
         unused.bind(("127.0.0.1", 0))  # ours, and not listening
         serving(f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
         with pytest.raises(StopRun, match="has stopped"):
-            on_endpoint(MODEL, lambda endpoint: endpoint(Request(MODEL, HELLO)))
+            ask(MODEL)
 
 
 @pytest.mark.parametrize(

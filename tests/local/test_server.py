@@ -3,13 +3,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 
 import toolmaze
+from tests.support.sweeps import wait_until
 from tests.support.tiny_models import post
 from toolmaze.errors import UserError
 from toolmaze.llm.local import check_local, serve
@@ -118,10 +118,7 @@ def test_the_server_ends_with_its_parent_and_leaves_nothing(file, tmp_path, endi
         assert parent.stdout.readline() == b"ready\n"
         (server,) = servers(parent.pid)
         parent.send_signal(ending)
-    patience = time.monotonic() + 120
-    while is_alive(server) and time.monotonic() < patience:
-        time.sleep(0.05)
-    assert not is_alive(server)
+    wait_until(lambda: not is_alive(server))
     assert list(scratch.iterdir()) == []
 
 

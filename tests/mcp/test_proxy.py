@@ -1,10 +1,10 @@
 import json
 import signal
-import time
 
 import pytest
 
 from tests.mcp.clients import Wire, connected
+from tests.support.sweeps import wait_until
 from toolmaze import score
 from toolmaze.cli import main
 from toolmaze.store import RunFolder
@@ -100,8 +100,7 @@ def test_the_episode_is_saved_and_torn_down_however_the_host_leaves(suite, tmp_p
             server.process.send_signal(signal.SIGTERM)
         else:
             server.send("tools/call", name="send", arguments=LETTER | {"note": "slowly"})
-            while not (tmp_path / "began").exists():
-                time.sleep(0.01)
+            wait_until((tmp_path / "began").exists)
             server.process.stdin.close()
         assert server.process.wait(60) == 0
         assert "sending" not in server.process.stdout.read()

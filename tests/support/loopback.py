@@ -120,6 +120,9 @@ class Raw:
     content_type: str = "application/json"
 
 
+_BUSY = Fail(429, headers={"Retry-After": "0"})
+
+
 def call(name, /, **arguments):
     return Say(calls=[(name, arguments)])
 
@@ -130,18 +133,15 @@ def by_turn(*items):
 
 
 class Loopback:
-    """`failure_rate` of the requests get one of `failures`. Past `capacity` at once, they get a 429."""
+    """Past `capacity` requests at once, the rest get a 429."""
 
-    def __init__(
-        self, script=("Done.",), *, latency=0, failure_rate=0, failures=None, seed=0, capacity=None, keep=True
-    ):
+    def __init__(self, script=("Done.",), *, latency=0, capacity=None, keep=True):
         self.script, self.latency, self.capacity, self.keep = script, latency, capacity, keep
-        self.failure_rate = failure_rate
-        self.failures = failures or (Fail(429, headers={"Retry-After": "0"}), Fail(500), RESET, HANG)
+        self.failure_rate = 0  # the share of requests that get a 429, a 500, a reset or a hang
         self.requests = []  # every Asked, unless keep is False
         self.answered = []  # those that got a Say
         self.counts = {"requests": 0, "answered": 0, "in_flight": 0, "most_at_once": 0}
-        self._random = random.Random(seed)
+        self._random = random.Random(0)
         self._served = 0
 
     def __enter__(self):
@@ -191,7 +191,7 @@ class Loopback:
         if self.keep:
             self.requests.append(asked)
         if self.capacity is not None and counts["in_flight"] >= self.capacity:
-            return await self._send(request, asked, Fail(429, headers={"Retry-After": "0"}))
+            return await self._send(request, asked, _BUSY)
         counts["in_flight"] += 1
         counts["most_at_once"] = max(counts["most_at_once"], counts["in_flight"])
         try:
@@ -204,7 +204,7 @@ class Loopback:
 
     def _next(self, asked):
         if self._random.random() < self.failure_rate:
-            return self._random.choice(self.failures)
+            return self._random.choice((_BUSY, Fail(500), RESET, HANG))
         if callable(self.script):
             return self.script(asked)
         self._served += 1

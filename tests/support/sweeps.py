@@ -9,10 +9,19 @@ import sys
 import time
 from contextlib import contextmanager
 
+from tests.support.loopback import HANG
 from toolmaze.cli import main
 from toolmaze.llm.litellm_adapter import ENVIRONMENT
 from toolmaze.scoring import score
 from toolmaze.store import RunFolder
+
+# For a dask LocalCluster.
+ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "scheduler_port": 0,
+    "dashboard_address": "127.0.0.1:0",
+    "protocol": "tcp",
+}
 
 
 def verdicts(folder):
@@ -60,6 +69,13 @@ def command(*arguments, log=os.devnull, largest_file=None):
     finally:
         process.kill()
         process.join()
+
+
+def fail_after(server, replies, failure=HANG):
+    """Answers so many requests and no more. Returns the means to answer again."""
+    acts = server.script
+    server.script = lambda asked: acts(asked) if len(server.answered) < replies else failure
+    return lambda: setattr(server, "script", acts)
 
 
 def wait_until(condition, seconds=300):

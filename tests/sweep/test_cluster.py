@@ -11,17 +11,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 from tests.support.loopback import HANG
-from tests.support.sweeps import distinct_conversations, verdicts, wait_until
+from tests.support.sweeps import ON_LOOPBACK, distinct_conversations, fail_after, verdicts, wait_until
 from toolmaze import sweep
 from toolmaze.cli import main
 from toolmaze.errors import Unfinished, UserError
-
-ON_LOOPBACK = {
-    "host": "127.0.0.1",
-    "scheduler_port": 0,
-    "dashboard_address": "127.0.0.1:0",
-    "protocol": "tcp",
-}
 
 
 @pytest.fixture(scope="module")
@@ -115,9 +108,8 @@ def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed
     assert "-worker" not in json.dumps([path.read_text() for path in (tmp_path / "killed").iterdir()])
 
 
-def test_losing_the_scheduler_stops_the_run_resumably(run, server, tmp_path):
-    acts = server.script
-    server.script = lambda asked: acts(asked) if len(server.answered) < 6 else HANG
+def test_losing_the_scheduler_stops_the_run_resumably(run, server):
+    answer_again = fail_after(server, 6)
     in_process = LocalCluster(n_workers=1, processes=False, **ON_LOOPBACK)
     with ThreadPoolExecutor() as threads, in_process as cluster:
         sweeping = threads.submit(run, scheduler=cluster.scheduler_address)
@@ -125,7 +117,7 @@ def test_losing_the_scheduler_stops_the_run_resumably(run, server, tmp_path):
         cluster.sync(cluster.scheduler.close)
         with pytest.raises(Unfinished, match=r"scheduler.*to resume"):
             sweeping.result(300)
-    server.script = acts
+    answer_again()
     assert run().results()["success"].tolist() == [1] * 10
 
 

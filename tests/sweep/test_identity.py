@@ -162,7 +162,7 @@ def test_code_that_resumes_a_folder_of_format_1_is_remembered(tmp_path, monkeypa
     assert answers(tmp_path) == ["old", "edited"]
 
 
-def test_another_spelling_of_a_model_or_a_moved_server_pays_nothing(tmp_path, monkeypatch, capsys):
+def test_another_spelling_of_a_model_or_a_moved_server_pays_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
     run = partial(toolmaze.run, out=tmp_path, preflight=False)
     with Loopback(lambda _: "Done.") as old, Loopback(lambda _: "Moved.") as new:

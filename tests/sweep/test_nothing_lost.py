@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from tests.support.loopback import HANG, Fail
-from tests.support.sweeps import command, distinct_conversations, verdicts, wait_until
+from tests.support.loopback import Fail
+from tests.support.sweeps import command, distinct_conversations, fail_after, verdicts, wait_until
 from toolmaze import sweep
 from toolmaze.analysis import load
 from toolmaze.errors import Unfinished, UserError
@@ -19,13 +19,6 @@ SELECTION = ("--suite", "short", "--tasks-per-level", 1, "--levels", "C1,C2")
 def arguments(server, tmp_path):
     model = ("--model", "openai/loopback", "--api-base", server.api_base, "--no-preflight")
     return ("run", *model, *SELECTION, "--out", tmp_path / "run")
-
-
-def hang_after(server, replies):
-    """Answers so many requests and no more. Returns the means to answer again."""
-    acts = server.script
-    server.script = lambda asked: acts(asked) if len(server.answered) < replies else HANG
-    return lambda: setattr(server, "script", acts)
 
 
 def test_failing_requests_and_five_kills_change_no_verdict(run, server, arguments, tmp_path):
@@ -46,7 +39,7 @@ def test_failing_requests_and_five_kills_change_no_verdict(run, server, argument
 
 @pytest.mark.parametrize("share", [True, False])
 def test_after_a_kill_no_stored_reply_is_paid_for_again(run, server, arguments, tmp_path, share):
-    answer_again, replies = hang_after(server, 3), tmp_path / "run/replies.jsonl"
+    answer_again, replies = fail_after(server, 3), tmp_path / "run/replies.jsonl"
     with command(*arguments, *([] if share else ["--no-share"])):
         wait_until(lambda: replies.exists() and replies.read_bytes().count(b"\n") == 3)
     answer_again()
@@ -58,7 +51,7 @@ def test_after_a_kill_no_stored_reply_is_paid_for_again(run, server, arguments, 
 def test_ctrl_c_says_how_to_resume_and_a_second_writer_is_refused_until_then(
     run, server, arguments, tmp_path
 ):
-    answer_again = hang_after(server, 8)
+    answer_again = fail_after(server, 8)
     with command(*arguments, log=tmp_path / "log") as process:
         wait_until(lambda: len(server.requests) > 8)
         with pytest.raises(UserError, match="Another run is writing"):
@@ -154,13 +147,12 @@ def test_a_providers_failure_is_shown_unscored_and_runs_again(run, server, scena
 
 @pytest.mark.parametrize("failure", [Fail(401), Fail(429, code="insufficient_quota")])
 def test_a_bad_key_or_spent_quota_stops_at_once_and_resumably(run, server, tmp_path, failure):
-    acts = server.script
-    server.script = lambda asked: acts(asked) if len(server.answered) < 6 else failure
+    answer_again = fail_after(server, 6, failure)
     with pytest.raises(Unfinished, match="to resume"):
         run(concurrency=2)
     assert len(server.requests) <= 6 + 2
     assert set(load(tmp_path / "run").results()["outcome"]) <= {"answered", "gave_up"}
-    server.script = acts
+    answer_again()
     run()
     assert len(server.answered) == distinct_conversations(tmp_path / "run")
 

@@ -40,7 +40,9 @@ def test_a_faulted_episode_is_its_clean_twin_until_the_fault_even_if_the_model_n
     server.script = lambda asked: Say(f"Sample {next(samples)}", getattr(acts(asked), "calls", []))
     episodes = list(run().episodes)
     clean = {one.scenario.task_id: one for one in episodes if one.scenario.mode == "P0"}
-    for episode in (one for one in episodes if one.scenario.mode != "P0"):
+    faulted = [one for one in episodes if one.scenario.mode != "P0"]
+    assert len(faulted) == 8
+    for episode in faulted:
         step = next(event.step for event in episode.events if event.fault)
         asked_for_the_faulted_call = 2 * step + 1
         twin = clean[episode.scenario.task_id]
@@ -122,7 +124,7 @@ def test_a_money_cap_that_cannot_be_enforced_is_refused_and_a_token_cap_works(ru
 
 
 def test_an_unknown_price_stays_unknown(run):
-    assert run().results()[["cost_usd", "paid_usd"]].isna().all(axis=None)
+    assert run().results()[["cost_usd", "paid_usd"]].isna().sum().tolist() == [10, 10]
 
 
 def test_the_dry_run_calls_nothing_writes_nothing_and_foretells_the_run(server, tmp_path):
