@@ -98,7 +98,8 @@ def test_error_help_is_shown_only_when_asked_for(call, valid):
         results("Q501", call, error_help=("next_step", "valid_values")),
     )
     assert set(plain["error"]) == {"status", "code", "message"}
-    assert helped["error"]["next_step"] and valid in helped["error"]["valid_values"]
+    assert helped["error"]["next_step"].startswith(("Call ", "Use "))
+    assert valid in helped["error"]["valid_values"]
 
 
 def test_a_second_call_in_a_round_gets_an_error_and_does_nothing():

@@ -101,7 +101,7 @@ class FolderCall:
         except OSError as error:  # its text is left out, since it names the folder's place on this machine
             message = f"{error.strerror}: {arguments.get('path', '')[:MAX_PATH]}"
             return error_result(
-                409, "path_conflict", message, next_step="FolderCall list_files to see what is there."
+                409, "path_conflict", message, next_step="Call list_files to see what is there."
             )
         return result
 
@@ -121,7 +121,7 @@ class FolderCall:
         place = self._place(path)
         if not (place.is_file() if kind == "file" else place.exists()):
             message = f"There is no {kind} {relative(path)!r}."
-            next_step = "FolderCall list_files to see what exists."
+            next_step = "Call list_files to see what exists."
             raise _Refused(404, "not_found", message, next_step, valid_values=self._entries()[:_LISTED])
         return place
 
@@ -152,7 +152,7 @@ class FolderCall:
         if not place.parent.is_dir():
             folders = [entry for entry in self._entries() if entry.endswith("/")][:_LISTED]
             message = f"There is no folder {parent!r}."
-            raise _Refused(404, "not_found", message, "FolderCall make_folder first.", valid_values=folders)
+            raise _Refused(404, "not_found", message, "Call make_folder first.", valid_values=folders)
         return {"path": relative(path), "bytes": place.write_bytes(content.encode())}
 
     def _make_folder(self, path: str) -> Json:
@@ -194,7 +194,7 @@ class FolderCall:
         )
         reply = self._select(database, sql)
         if reply.error:
-            raise _Refused(400, "sql_error", reply.error, "FolderCall list_files to find the database.")
+            raise _Refused(400, "sql_error", reply.error, "Call list_files to find the database.")
         schema: dict[str, list[Json]] = {}
         for table, column, type_, definition in reply.rows:
             note = re.search(rf"^\s*{re.escape(column)} .*? -- (.*)$", definition, re.MULTILINE)
@@ -225,15 +225,11 @@ class FolderCall:
     def _sql_error(self, database: str, message: str) -> _Refused:
         if message.startswith("no such table"):
             tables = self._list_tables(database)["tables"]
-            return _Refused(
-                404, "no_such_table", message, "FolderCall list_tables first.", valid_values=tables
-            )
+            return _Refused(404, "no_such_table", message, "Call list_tables first.", valid_values=tables)
         if message.startswith("no such column"):
             schema = self._schema(database)
             known = [f"{table}.{column['name']}" for table in schema for column in schema[table]][:_LISTED]
-            return _Refused(
-                404, "no_such_column", message, "FolderCall describe_table first.", valid_values=known
-            )
+            return _Refused(404, "no_such_column", message, "Call describe_table first.", valid_values=known)
         return _Refused(400, "sql_error", message, "Send one SELECT statement in SQLite's dialect.")
 
 
