@@ -104,6 +104,17 @@ def test_accuracy_against_prr_has_fishers_interval():
     assert len(figures.against_maze(points).axes[0].texts) == 6
 
 
+@pytest.mark.parametrize(
+    "other", [{"suite_version": 7}, {"start": "fault"}, {"settings": '{"temperature": 0.5}'}], ids=str
+)
+def test_a_models_maze_conditions_are_never_pooled_against_its_accuracy(other):
+    maze = simulated.rows("m", [0.3] * 5, tasks=8), simulated.rows("m", [0.9] * 5, tasks=8, **other)
+    grounded_rows = level_rows("Q401", [1, 0], "m")
+    alone = [grounded.against_maze(simulated.results(rows, grounded_rows))["prr"].item() for rows in maze]
+    points = grounded.against_maze(simulated.results(*maze, grounded_rows))
+    assert sorted(points["prr"]) == sorted(alone) and points["series"].nunique() == 2
+
+
 def test_there_is_no_correlation_without_enough_comparable_models():
     points = grounded.against_maze(ladder(4))
     cases = {

@@ -3,6 +3,8 @@
 `modes` is P0 by default: these are the failures that need no injected fault.
 """
 
+import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +14,7 @@ import pandas as pd
 from toolmaze.analysis.compare import corrected
 from toolmaze.analysis.counting import Sample, choose, conditions, numbers
 from toolmaze.analysis.estimates import Estimate, difference, macro_average, rate_interval
+from toolmaze.analysis.labels import FROM_THE_FAULT
 from toolmaze.analysis.metrics import with_interval
 from toolmaze.analysis.runs import Run
 from toolmaze.families.grounded import HINT_PAIRS, LEVEL_MAKERS, LEVELS, observe
@@ -28,6 +31,7 @@ HABITS = {
 TOO_FEW = "too few models"
 FEWEST_MODELS = 4  # Fisher's interval needs more than three
 _SERIES = ["prompt", "guards", "tool_format", "error_help"]
+_LIMITS = ("max_steps", "max_tokens", "calls_per_step")
 
 
 def _grounded(results: pd.DataFrame, modes: Sequence[str]) -> pd.DataFrame:
@@ -115,19 +119,43 @@ def hint_effect(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> pd.DataF
     return corrected(list(_hint_rows(results, modes)), [*columns, "tasks", "p"])
 
 
-def against_maze(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> pd.DataFrame:
-    """Grounded accuracy beside maze PRR, for each model that has both under the same settings.
-
-    A `series` is one maze suite with one prompt, set of guards, tool format and kind of error help.
-    """
+def _pairs(results: pd.DataFrame, modes: Sequence[str]) -> Iterator[tuple[Json, pd.DataFrame, pd.DataFrame]]:
+    """Each maze condition with the rows of its model's grounded ones. The two suites have other limits."""
     models = results[results["player"] == "model"].fillna(dict.fromkeys(_SERIES, ""))
-    grounded = dict(iter(_grounded(models, modes).groupby(["model", *_SERIES])))
-    table = []
-    for (suite, *key), rows in models[~models["level"].isin(LEVELS)].groupby(["suite", "model", *_SERIES]):
+    grounded = list(conditions(_grounded(models, modes)))
+    for maze, rows in conditions(models[~models["level"].isin(LEVELS)]):
+        alike = [side for side in grounded if all(side[0][key] == maze[key] for key in ("model", *_SERIES))]
+        for _, own in [side for side in alike if _asked(side[0]) == _asked(maze)] or alike:
+            yield maze, rows, own
+
+
+def _asked(condition: Json) -> Json:
+    return {key: value for key, value in json.loads(condition["settings"]).items() if key not in _LIMITS}
+
+
+def against_maze(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> pd.DataFrame:
+    """Grounded accuracy beside maze PRR, for each model that has both. No two conditions are pooled.
+
+    A `series` is one maze suite, version and start, with one prompt, set of guards, tool format and kind of
+    error help. A model's further settings are numbered series.
+    """
+    pairs = list(_pairs(results, modes))
+    several = len({(maze["suite_version"], own["suite_version"].iloc[0]) for maze, _, own in pairs}) > 1
+    table, uses = [], Counter[tuple[str, str]]()
+    for maze, rows, own in pairs:
         prr = rate_interval(Sample(rows).average("prr", np.ones(len(rows), dtype=bool)))
-        if (own := grounded.get(tuple(key))) is not None and not np.isnan(prr.value):
-            series = ", ".join(str(part) for part in (suite, *key[1:]) if part)
-            row: Json = {"series": series, "model": key[0], "families": ", ".join(sorted(set(own["level"])))}
+        if not np.isnan(prr.value):
+            versions = f" v{maze['suite_version']} and grounded v{own['suite_version'].iloc[0]}" * several
+            start = FROM_THE_FAULT * (maze["start"] == "fault")
+            series = ", ".join(filter(None, [maze["suite"] + versions, start, *map(maze.get, _SERIES)]))
+            uses[series, maze["model"]] += 1
+            if (count := uses[series, maze["model"]]) > 1:
+                series += f" #{count}"
+            row: Json = {
+                "series": series,
+                "model": maze["model"],
+                "families": ", ".join(sorted(set(own["level"]))),
+            }
             table.append(row | prr.columns("prr") | _accuracy(own).columns("accuracy"))
     return pd.DataFrame(table, columns=["series", "model", *with_interval("prr", "accuracy"), "families"])
 

@@ -99,8 +99,8 @@ class Seen:
         if is_error(result):  # its message only echoes the guess
             error = result["error"] if isinstance(result["error"], dict) else {}
             result = {**result, "error": error.get("valid_values", "")}
-        self._results += "".join(
-            f"\n{value}" for _, value in leaves([result, list(result.get("written", ()))])
+        self._results += "".join(  # parted by no space, or two cells could spell one name
+            f"\0{value}" for _, value in leaves([result, list(result.get("written", ()))])
         )
 
     def lacks(self, tool: str, arguments: Json) -> list[Name]:
