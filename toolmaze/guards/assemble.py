@@ -76,6 +76,8 @@ def tool_guards(
     `examples` are clean calls of a user's own tools. Without them, the tools are taken for the benchmark's,
     in the latest version unless `suite` gives a name and a version.
     """
+    if not names:
+        return []
     contracts = Contracts()
     if "monitor" in names:
         contracts = _loaded(contracts_file(suite)) if examples is None else Contracts.fit(examples)
