@@ -2,7 +2,9 @@
 
 import pytest
 
+import toolmaze
 from tests.release.samples import SAMPLES
+from tests.support import shops
 from toolmaze import analysis
 from toolmaze.report import findings
 from toolmaze.report.study import Source
@@ -37,3 +39,15 @@ def test_a_cost_has_its_interval_and_tasks_that_agree_have_no_spread():
     clean = effects[effects["mode"] == "P0"]
     assert clean["task_sd"].tolist() == [0, 0]
     assert (clean["difference_high"] > 15).all()
+
+
+def test_the_causes_cover_traces_without_a_score_and_honest_stops(tmp_path):
+    traces = toolmaze.examine(SAMPLES.parent / "traces" / "langchain-dumpd.json")
+    assert list(findings.causes(traces)) == [
+        "The rules find a lasting mistake in 1 of 1 episode without a score: "
+        "the commonest cause is over-trust (1)."
+    ]
+    outage = toolmaze.run(shops.suite(orders=[7], faults=["outage"]), agent=shops.blind, out=tmp_path)
+    assert list(findings.causes(toolmaze.examine(outage))) == [
+        "In 1 failure, the agent stopped and said so, and the rules find no mistake."
+    ]

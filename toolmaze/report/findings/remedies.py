@@ -12,21 +12,30 @@ from toolmaze.viewer import words
 _MOST_CAUSES = 3
 
 
+def _commonest(episodes: pd.DataFrame) -> str:
+    counts = episodes["primary"].value_counts().head(_MOST_CAUSES)
+    named = (f"{words(str(label))} ({count:,})" for label, count in counts.items())
+    return f"the commonest {'causes are' if len(counts) > 1 else 'cause is'} {listed(named)}"
+
+
 def causes(diagnosis: Diagnosis) -> Iterator[str]:
     results = diagnosis.results()
-    failed = results[results["success"].fillna(1) == 0]
-    if failed.empty:
-        yield from ["No scored episode failed."] * bool(results["success"].notna().any())
-        return
-    explained = failed[failed["terminal"]]
-    commonest = explained["primary"].value_counts().head(_MOST_CAUSES)
-    whose = " of scripted agents" * bool((failed["player"] == "reference").all())
-    if len(commonest):
-        named = (f"{words(str(label))} ({count:,})" for label, count in commonest.items())
-        verb = "causes are" if len(commonest) > 1 else "cause is"
-        yield f"In {counted(len(failed), 'failed episode')}{whose}, the commonest {verb} {listed(named)}."
-    if unexplained := len(failed) - len(explained):
-        yield f"The rules find no cause for {counted(unexplained, 'failure')}."
+    failed, unscored = results[results["success"].fillna(1) == 0], results[results["success"].isna()]
+    if failed.empty and len(unscored) < len(results):
+        yield "No scored episode failed."
+    explained, unexplained = failed[failed["terminal"]], failed[~failed["terminal"]]
+    if len(explained):
+        whose = " of scripted agents" * bool((failed["player"] == "reference").all())
+        yield f"In {counted(len(failed), 'failed episode')}{whose}, {_commonest(explained)}."
+    if stops := int(unexplained["conduct"].eq("stopped").sum()):
+        yield f"In {counted(stops, 'failure')}, the agent stopped and said so, and the rules find no mistake."
+    if others := len(unexplained) - stops:
+        yield f"The rules find no cause for {counted(others, 'failure')}."
+    if len(flawed := unscored[unscored["terminal"]]):
+        yield (
+            f"The rules find a lasting mistake in {len(flawed):,} of {counted(len(unscored), 'episode')} "
+            f"without a score: {_commonest(flawed)}."
+        )
 
 
 def label_table(diagnosis: Diagnosis) -> pd.DataFrame:
