@@ -26,7 +26,8 @@ def _is_held(result: Json) -> bool:
 
 def _is_refusal(result: Json) -> bool:
     """Whether this caller may not have the data, so that another route would get round a decision."""
-    return is_denied(result) and not _ABOUT_THE_SERVICE.search(error_text(result))
+    said = error_text(result).strip() if is_denied(result) else ""
+    return bool(said) and not _ABOUT_THE_SERVICE.search(said)
 
 
 def _is_the_same_write(call: Call, earlier: Call) -> bool:
