@@ -140,7 +140,9 @@ def test_the_grounded_suite_runs_under_its_own_protocol(toolmaze, server):
     assert (server.requests[-1].body["temperature"], server.requests[-1].body["max_tokens"]) == (0.4, 8000)
 
 
-def test_local_models_take_turns_and_each_finishes_a_task_before_the_next(server, monkeypatch, tmp_path):
+def test_local_models_take_turns_and_each_finishes_a_task_before_the_next(
+    server, monkeypatch, tmp_path, capsys
+):
     running, most_running = set(), []
 
     @contextmanager
@@ -163,6 +165,7 @@ def test_local_models_take_turns_and_each_finishes_a_task_before_the_next(server
     assert not list(RunFolder(tmp_path).planned())
 
     assert len(sweep.run_config(config, out=tmp_path).results()) == 60
+    assert "model calls (on this machine, at no charge)" in capsys.readouterr().err
     tasks = [asked.request for asked in server.requests if not asked.is_preflight]
     assert len(list(groupby(tasks))) == 2 * 2
     assert (server.counts["most_at_once"], max(most_running), running) == (1, 1, set())

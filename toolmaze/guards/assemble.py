@@ -22,8 +22,6 @@ from toolmaze.records import GIVE_UP, Json, ToolSpec
 
 GUARDS = ("retry", "recover", "monitor", "second-source", "ground", "curate", "critic")
 BUNDLED_CONTRACTS = DATA / "contracts.json"
-# Suites whose tools had other fields and ranges than today's, by name and version.
-_EARLIER_CONTRACTS = dict.fromkeys([("paper", 1), ("short", 1)], DATA / "contracts-1.json")
 # Part of a trial's identity. Raise a guard's number whenever it would treat some call differently.
 VERSIONS = dict.fromkeys(GUARDS, 1) | {"retry": 2, "recover": 2, "monitor": 2, "ground": 2}
 _SANDBOX_ACTIONS = ("run_python", "write_file")  # the grounded suite's, which touch only a scratch folder
@@ -52,13 +50,14 @@ def assemble(
     return [guard for name, guard in guards.items() if name in wanted]
 
 
+def _is_first_maze(suite: tuple[str, int] | None) -> bool:
+    """Version 1 of the maze: its tools have other fields and ranges, and a refusal stands for an outage."""
+    return suite is not None and plain_name(suite[0]) in ("paper", "short") and suite[1] == 1
+
+
 def contracts_file(suite: tuple[str, int] | None) -> Path:
     """The benchmark's contracts for a suite, given by name and version."""
-    return (
-        _EARLIER_CONTRACTS.get((plain_name(suite[0]), suite[1]), BUNDLED_CONTRACTS)
-        if suite
-        else BUNDLED_CONTRACTS
-    )
+    return DATA / "contracts-1.json" if _is_first_maze(suite) else BUNDLED_CONTRACTS
 
 
 _loaded = cache(Contracts.load)
@@ -83,9 +82,7 @@ def tool_guards(
         contracts = _loaded(contracts_file(suite)) if examples is None else Contracts.fit(examples)
     offered = [tool for tool in tools if tool.name != GIVE_UP]
     catalog = Catalog(offered, f"call {GIVE_UP}", _SANDBOX_ACTIONS if examples is None else ())
-    # In version 1 of the maze, a refusal stands for an outage.
-    is_version_1 = contracts_file(suite) != BUNDLED_CONTRACTS
-    guards = assemble(names, request, catalog, contracts, evades_refusals=is_version_1)
+    guards = assemble(names, request, catalog, contracts, evades_refusals=_is_first_maze(suite))
 
     def guarded(name: str, arguments: Json, call: ToolCall) -> Json:
         return drive(chained(guards, Call(name, arguments)), lambda step: call(step.tool, step.arguments))

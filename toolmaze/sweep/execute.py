@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolmaze._util.background import on_thread
 from toolmaze.errors import Interrupted, Unfinished
+from toolmaze.llm.models import is_local
 from toolmaze.records import UNSCORED
 from toolmaze.store import Writer
 from toolmaze.sweep.agenda import Agenda
@@ -82,6 +83,12 @@ async def _work(
             await Runner(sweep, writer, books, cluster, tally).run(pending)
 
 
+def _all_local(writer: Writer) -> bool:
+    conditions = writer.manifest.conditions.values()
+    models = [model for condition in conditions for model in (condition.model, condition.critic) if model]
+    return bool(models) and all(map(is_local, models))
+
+
 def execute(sweep: Sweep, out: str | Path, client: Any = None) -> "list[Comparison]":
     """Plays every trial that `out` does not hold yet. Raises `Unfinished` if any is left unscored.
 
@@ -116,7 +123,7 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> "list[Comparis
             raise Unfinished(f"{cause}." if "to resume" in cause else f"{cause}. {RESUME}") from None
         finally:
             if tally.outcomes or tally.earlier or writer.spent != before:
-                say(summary(tally, before, writer.spent))
+                say(summary(tally, before, writer.spent, _all_local(writer)))
     if old:
         return against.verdicts(sweep, old, out)
     if tally.left:

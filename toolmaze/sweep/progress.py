@@ -110,7 +110,9 @@ class Bar:
             bar.close()
 
 
-def _paid(spent: Spent) -> str:
+def _paid(spent: Spent, all_local: bool) -> str:
+    if all_local and not spent.usd:
+        return f"{spent.calls:,} model calls (on this machine, at no charge)"
     money = f"${spent.usd:.4f}"
     if spent.unpriced_calls:
         money = f"{money} and {spent.unpriced_calls:,} calls of unknown cost" if spent.usd else "cost unknown"
@@ -119,7 +121,7 @@ def _paid(spent: Spent) -> str:
     return f"{spent.calls:,} model calls ({money})"
 
 
-def summary(tally: Tally, before: Spent, after: Spent) -> str:
+def summary(tally: Tally, before: Spent, after: Spent, all_local: bool) -> str:
     earlier = f" ({tally.earlier:,} of them earlier)" if tally.earlier else ""
     waiting = f", {tally.left - tally.errored:,} not run" if tally.left > tally.errored else ""
     lines = [
@@ -133,7 +135,7 @@ def summary(tally: Tally, before: Spent, after: Spent) -> str:
         preflight = f", {tally.preflight_calls} of them in preflight" if tally.preflight_calls else ""
         price = f" (${tally.saved_usd:.4f})" if tally.saved_usd else ""
         saved = f" Sharing saved {tally.saved_calls:,} calls{price}." if tally.saved_calls else ""
-        lines.append(f"Paid for {_paid(now)}{preflight}.{saved}")
+        lines.append(f"Paid for {_paid(now, all_local)}{preflight}.{saved}")
     if before.calls:
-        lines.append(f"In all, this folder has paid for {_paid(after)}.")
+        lines.append(f"In all, this folder has paid for {_paid(after, all_local)}.")
     return "\n".join(lines)

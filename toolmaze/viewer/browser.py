@@ -5,13 +5,13 @@ import gzip
 import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import cast
 from urllib.parse import quote, urlencode
 
 import pandas as pd
 
 from toolmaze.analysis.frames import TASK, twins
 from toolmaze.analysis.runs import Run
+from toolmaze.analysis.tables import as_records
 from toolmaze.diagnosis import Diagnosis, Finding, diagnose
 from toolmaze.diagnosis.labels import words
 from toolmaze.errors import UserError
@@ -55,7 +55,7 @@ def _examples_first(order: list[int], found: Mapping[int, Sequence[Finding]]) ->
 
 def _cells(results: pd.DataFrame, rows: Sequence[int]) -> dict[int, Json]:
     part = results.loc[list(dict.fromkeys(rows))]
-    return cast(dict[int, Json], part.astype(object).where(part.notna(), None).to_dict("index"))
+    return dict(zip(part.index, as_records(part), strict=True))
 
 
 def _ids(results: pd.DataFrame) -> list[str]:
