@@ -1,4 +1,4 @@
-"""What the sweep benchmarks share."""
+"""What the benchmarks share."""
 
 import multiprocessing
 import tempfile

@@ -1,9 +1,10 @@
 """CPU time to read, score and analyse 2,000 episodes, and ten times as many."""
 
-import tempfile
+import sys
 import time
 from pathlib import Path
 
+from benchmarks._bench import judged, scratch
 from toolmaze import analysis
 from toolmaze.environment import scripted_episode
 from toolmaze.records import MODEL_AGENT, Episode, ModelSettings
@@ -52,14 +53,14 @@ def analyse(folder: Path) -> tuple[int, float, float]:
     return len(results), read - start, time.process_time() - read
 
 
-def main() -> None:
+def main() -> int:
     episodes = [
         scripted_episode(scenario, agent)
         for scenario in generate("short", tasks_per_level=25)
         for agent in AGENTS
     ]
-    with tempfile.TemporaryDirectory() as scratch:
-        small, large = Path(scratch) / "small", Path(scratch) / "large"
+    with scratch() as root:
+        small, large = root / "small", root / "large"
         write(episodes, 1, small)
         write(episodes, 10, large)
         analyse(small)  # imports are paid once, and would flatter the ratio
@@ -68,8 +69,9 @@ def main() -> None:
             count, reading, statistics = analyse(folder)
             totals.append(reading + statistics)
             print(f"{count:,} episodes: {reading:.2f} s to read and score, {statistics:.2f} s of statistics")
-    print(f"Ten times the episodes take {totals[1] / totals[0]:.1f} times the CPU (at most {LIMIT}).")
+    print(f"Ten times the episodes take {totals[1] / totals[0]:.1f} times the CPU.")
+    return judged({f"at most {LIMIT} times the CPU": totals[1] <= LIMIT * totals[0]})
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -115,9 +115,8 @@ def token_costs(cpu: float, replies: Sequence[Json]) -> tuple[float, float]:
     for reply in replies:
         total.update({key: reply["timings"][key] for key in TIMINGS})
     share = 1000 * cpu / (total["prompt_ms"] + total["predicted_ms"])
-    return share * total["prompt_ms"] / total["prompt_n"], share * total["predicted_ms"] / total[
-        "predicted_n"
-    ]
+    reading, writing = (share * total[f"{part}_ms"] / total[f"{part}_n"] for part in ("prompt", "predicted"))
+    return reading, writing
 
 
 def main(arguments: Sequence[str] = ()) -> None:

@@ -6,11 +6,11 @@ The folder is the release's quick run: its recorded episodes of granite, beside 
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
+from benchmarks._bench import judged, scratch
+
 RELEASE = "f6a82b8"
-TARGET = 1 / 3
 _PROJECT = Path(__file__).parents[1]
 _QUICK_RUN = """
 import sys, toolmaze
@@ -27,31 +27,30 @@ for agent in "oracle careful replan retry naive twice quitter idle".split():
 """
 
 
-def _seconds(code: Path, folder: str, *arguments: str) -> float:
+def _seconds(code: Path, folder: Path, *arguments: str) -> float:
     """Of a Python process that imports ToolMaze from `code`, with its kernel."""
     before, environment = sum(os.times()[2:4]), os.environ | {"PYTHONPATH": str(code)}
     subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
     return sum(os.times()[2:4]) - before
 
 
-def main() -> None:
+def main() -> int:
     archive = subprocess.run(["git", "archive", RELEASE], cwd=_PROJECT, capture_output=True, check=False)
     if archive.returncode:
         print(f"Skipped: this copy of the project lacks the commit {RELEASE}.")
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        release = Path(scratch, "release")
+        return 0
+    with scratch() as folder:
+        release = folder / "release"
         release.mkdir()
         subprocess.run(["tar", "-x"], cwd=release, input=archive.stdout, check=True)
-        _seconds(release, scratch, "-c", _QUICK_RUN, str(release / "data/runs/ladder"))
+        _seconds(release, folder, "-c", _QUICK_RUN, str(release / "data/runs/ladder"))
         then, now = (
-            _seconds(code, scratch, "-m", "toolmaze", "report", "quick", "--out", name)
+            _seconds(code, folder, "-m", "toolmaze", "report", "quick", "--out", name)
             for name, code in (("then", release), ("now", _PROJECT))
         )
     print(f"The quick run's report: {now:.1f} s of CPU, against {then:.1f} s at {RELEASE} ({now / then:.0%})")
-    if now / then > TARGET:
-        raise SystemExit("That is over a third.")
+    return judged({"at most a third of the release's CPU": now <= then / 3})
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
