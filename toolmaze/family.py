@@ -67,6 +67,7 @@ class Suite(NamedTuple):
     max_tokens: int = 16_000
     versions: Sequence[int] = (1,)  # the last is the default
     knobs: Sequence[str] = ()  # the fields of `Recipe` that it heeds, beside the seed
+    same_data: Mapping[str, str] = {}  # level -> the level whose data it asks about again, task by task
 
 
 class Recipe(Record):

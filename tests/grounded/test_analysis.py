@@ -6,9 +6,11 @@ from statsmodels.stats.proportion import proportion_confint
 from tests.support import grounded_agents as agents
 from tests.support import simulated
 from tests.support.grounded import scenario
+from toolmaze import analysis
 from toolmaze.analysis import Run, grounded
 from toolmaze.analysis.figures import grounded as figures
 from toolmaze.environment import scripted_episode
+from toolmaze.families.grounded import LEVELS
 from toolmaze.families.grounded.routes import routes
 from toolmaze.families.grounded.task import Task
 
@@ -45,6 +47,29 @@ def test_levels_on_the_same_data_are_not_independent_evidence():
 
     assert width("Q501", "Q601", "Q701") == pytest.approx(width("Q501"))
     assert width("Q501", "Q401", "Q301") < 0.7 * width("Q501")
+
+
+def test_a_comparison_gains_no_certainty_from_asking_about_the_same_data_again():
+    def compared(*levels):
+        sides = {"a": [1, 1, 1, 0] * 3, "b": [1, 0, 0, 1] * 3}
+        rows = (level_rows(level, won, model) for level in levels for model, won in sides.items())
+        return analysis.compare(simulated.results(*rows), modes=["P0"]).iloc[0]
+
+    once, again = compared("Q501"), compared("Q501", "Q601", "Q701", "Q702", "Q703")
+    measures = ["difference", "difference_low", "difference_high", "p"]
+    assert again[measures].tolist() == pytest.approx(once[measures].tolist())
+    assert (once["tasks"], again["tasks"]) == (12, 60)
+
+
+@pytest.mark.parametrize("tasks", [1, 2, 10])
+def test_accuracy_has_the_interval_that_the_summary_gives_it(tasks):
+    won = np.random.default_rng(tasks).integers(0, 2, (len(LEVELS), tasks)).tolist()
+    results = simulated.results(*map(level_rows, LEVELS, won))
+    accuracy = grounded.accuracy_by_family(results).iloc[-1]
+    summary = analysis.summarize(results).query("level == 'all' and mode == 'P0'").iloc[0]
+    for end in ("", "_low", "_high"):
+        assert accuracy[f"accuracy{end}"] == pytest.approx(summary[f"tsr{end}"])
+    assert summary["tasks"] == len(LEVELS) * tasks
 
 
 def test_the_hint_effect_uses_only_data_run_both_ways():

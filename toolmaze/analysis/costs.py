@@ -40,7 +40,7 @@ def cost_per_success(results: pd.DataFrame) -> pd.DataFrame:
         paid_known = len(scored) and scored["paid_usd"].notna().all()
         row["cost_usd"] = cost.sum() if len(scored) else np.nan
         row["paid_usd"] = rows["paid_usd"].sum() if paid_known else np.nan
-        task = Sample(scored).task
+        task = Sample(scored).cluster
         for name, amount in zip(_PER_SUCCESS, (cost, tokens, numbers(scored, "tool_calls")), strict=True):
             row |= _per_success(amount, success, task).columns(name, scale=1)
         table.append(row)

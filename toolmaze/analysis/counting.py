@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from toolmaze.analysis.estimates import Counts, Floats, Linear, Mask, macro_average
-from toolmaze.analysis.frames import TASK, with_all_columns, with_twin_success
+from toolmaze.analysis.estimates import Counts, Floats, Ints, Linear, Mask, macro_average
+from toolmaze.analysis.frames import TASK, by_data, with_all_columns, with_twin_success
 from toolmaze.analysis.settings import LABELS, SETTINGS
 from toolmaze.errors import UserError
 from toolmaze.records import MODES, Json
@@ -55,8 +55,15 @@ def mode_groups(present: Iterable[str]) -> dict[str, list[str]]:
     return {name: members for name, members in groups.items() if members}
 
 
+def _task_codes(rows: pd.DataFrame) -> Ints:
+    return np.asarray(rows.groupby(TASK, sort=False, dropna=False).ngroup(), dtype=np.intp)
+
+
 class Sample:
-    """The rows of a results frame as arrays, with codes for task, level and mode."""
+    """The rows of a results frame as arrays, with codes for task, cluster, level and mode.
+
+    A cluster is the tasks on the same data. Outside the grounded suite, that is one task.
+    """
 
     def __init__(self, rows: pd.DataFrame, judge: str = "ours", rc_over: str = "hits") -> None:
         self._rows = rows
@@ -64,7 +71,8 @@ class Sample:
         self._rc_over = choose("RC convention", rc_over, RC_CONVENTIONS)
         self._counts: dict[str, Counts] = {}
         self._weight = numbers(rows, WEIGHT) if WEIGHT in rows else None
-        self.task = np.asarray(rows.groupby(TASK, sort=False, dropna=False).ngroup(), dtype=np.intp)
+        self.task = _task_codes(rows)
+        self.cluster = _task_codes(by_data(rows))
         self.level, levels = pd.factorize(rows["level"], sort=True)
         self.levels: list[str] = list(levels)
         self.mode = np.asarray(pd.Index(MODES).get_indexer(pd.Index(rows["mode"])), dtype=np.intp)
@@ -80,7 +88,9 @@ class Sample:
             known = ~np.isnan(part + whole)
             part, whole = np.where(known, part, 0), np.where(known, whole, 0)
             tasks = int(self.task.max(initial=0)) + 1
-            self._counts[metric] = Counts(part, whole, self.task, self.level, self.mode, tasks)
+            clusters = np.zeros(tasks, dtype=np.intp)
+            clusters[self.task] = self.cluster
+            self._counts[metric] = Counts(part, whole, self.task, self.level, self.mode, tasks, clusters)
         return self._counts[metric]
 
     def average(self, metric: str, keep: Mask) -> Linear | None:

@@ -6,7 +6,7 @@ be correlated in any way.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan, sqrt
 from typing import NamedTuple
 
@@ -50,10 +50,17 @@ class Counts:
     level: Ints
     mode: Ints
     tasks: int  # how many task codes there are
+    clusters: Ints | None = None  # by task code: tasks with the same number are not independent
 
     def where(self, keep: Mask) -> "Counts":
         return Counts(
-            self.part[keep], self.whole[keep], self.task[keep], self.level[keep], self.mode[keep], self.tasks
+            self.part[keep],
+            self.whole[keep],
+            self.task[keep],
+            self.level[keep],
+            self.mode[keep],
+            self.tasks,
+            self.clusters,
         )
 
 
@@ -66,13 +73,26 @@ class Linear:
     weight: Floats
     score: Floats
     strata: int
+    clusters: Ints | None = None
 
     @property
     def tasks(self) -> int:
         return int(np.count_nonzero(self.weight))
 
     def complement(self) -> "Linear":
-        return Linear(1 - self.value, -self.residual, self.weight, self.weight - self.score, self.strata)
+        return replace(self, value=1 - self.value, residual=-self.residual, score=self.weight - self.score)
+
+    def clustered(self) -> "Linear":
+        """With each cluster as one task."""
+        if self.clusters is None:
+            return self
+        residual, weight, score = (
+            np.bincount(self.clusters, values).astype(float)
+            for values in (self.residual, self.weight, self.score)
+        )
+        # Levels on the same data become one stratum.
+        strata = round(self.strata * np.count_nonzero(weight) / max(1, self.tasks))
+        return Linear(self.value, residual, weight, score, max(1, strata))
 
 
 def macro_average(counts: Counts) -> Linear | None:
@@ -100,7 +120,7 @@ def macro_average(counts: Counts) -> Linear | None:
 
     residual = by_task(unbias[cell] * (counts.part - centre[cell] * counts.whole))
     strata = max(1, len(np.unique(level_of[~lonely])))
-    return Linear(value, residual, by_task(counts.whole), by_task(counts.part), strata)
+    return Linear(value, residual, by_task(counts.whole), by_task(counts.part), strata, counts.clusters)
 
 
 def mean_of(terms: Sequence[Linear]) -> Linear:
@@ -110,6 +130,7 @@ def mean_of(terms: Sequence[Linear]) -> Linear:
         np.mean([term.weight for term in terms], axis=0),
         np.mean([term.score for term in terms], axis=0),
         max(term.strata for term in terms),
+        terms[0].clusters,
     )
 
 
@@ -128,6 +149,7 @@ def rate_interval(linear: Linear | None) -> Estimate:
     """Wilson's interval at the effective sample size. At 0 or 1, each task counts as one observation."""
     if linear is None:
         return Estimate()
+    linear = linear.clustered()
     rate = min(max(linear.value, 0.0), 1.0)
     spread = rate * (1 - rate)
     trust = _trust(_task_scores(linear, linear.weight > 0)) if spread > 1e-12 else 0.0
@@ -172,10 +194,11 @@ def difference(
     if first is None or second is None:
         return Difference()
     value = round(first.value - second.value, 12)
+    tasks = np.count_nonzero(first.weight + second.weight)
+    first, second = first.clustered(), second.clustered()
     weight = (first.weight + second.weight) / 2
     present = weight > 0
-    tasks = int(present.sum())
-    degrees = tasks - max(first.strata, second.strata)
+    degrees = int(present.sum()) - max(first.strata, second.strata)
     if degrees < 1:
         return Difference(Estimate(value, -1, 1), 1.0) if rates else Difference(Estimate(value))
     residual = first.residual - second.residual

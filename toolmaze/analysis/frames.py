@@ -169,6 +169,18 @@ def with_all_columns(results: pd.DataFrame) -> pd.DataFrame:
     return with_twin_success(results.assign(**added)) if "twin_success" in added else results.assign(**added)
 
 
+def by_data(rows: pd.DataFrame) -> pd.DataFrame:
+    """The columns of `TASK`. A task that asks about another's data is named as that one."""
+    tasks = rows[TASK].copy()
+    for name in rows["suite"].dropna().unique():
+        suite = shipped_suites().get(plain_name(name))
+        for level, source in suite.same_data.items() if suite else ():
+            again = (rows["suite"].eq(name) & rows["level"].eq(level)).to_numpy(dtype=bool)
+            tasks.loc[again, "task_id"] = rows.loc[again, "task_id"].str.replace(level, source).to_numpy()
+            tasks.loc[again, "level"] = source
+    return tasks
+
+
 def of_families(results: pd.DataFrame, trait: str) -> "pd.Series[bool]":
     """Which rows are of a family with this trait of `Family`. One that does not ship has the defaults."""
     return results["family"].isin([name for name, family in shipped().items() if getattr(family, trait)])

@@ -14,6 +14,7 @@ import pandas as pd
 from toolmaze.analysis.compare import corrected
 from toolmaze.analysis.counting import Sample, choose, conditions, numbers
 from toolmaze.analysis.estimates import Estimate, difference, macro_average, rate_interval
+from toolmaze.analysis.frames import by_data
 from toolmaze.analysis.labels import FROM_THE_FAULT
 from toolmaze.analysis.metrics import with_interval
 from toolmaze.analysis.runs import Run
@@ -35,28 +36,21 @@ _LIMITS = ("max_steps", "max_tokens", "calls_per_step")
 
 
 def _grounded(results: pd.DataFrame, modes: Sequence[str]) -> pd.DataFrame:
-    """The scored rows. Levels that ask about the same data count as one task for the intervals."""
+    """The scored rows. Tasks on the same data get the same id."""
     wanted = [choose("mode", mode, MODES) for mode in ([modes] if isinstance(modes, str) else modes)]
     rows = results[results["level"].isin(LEVELS) & results["mode"].isin(wanted) & results["success"].notna()]
-    data = [
-        task_id.replace(level, LEVEL_MAKERS[level].data_of or level)
-        for task_id, level in zip(rows["task_id"], rows["level"], strict=True)
-    ]
-    return rows.assign(task_id=pd.Series(data, index=rows.index, dtype="str"))
+    return rows.assign(task_id=by_data(rows)["task_id"])
 
 
-def _rate(rows: pd.DataFrame, part: str, whole: str | None = None) -> Estimate:
+def _rate(rows: pd.DataFrame, part: str, whole: str) -> Estimate:
     """One pooled ratio, clustered by data."""
     counts = Sample(rows.assign(level="", mode="P0")).counts(part)
-    if whole:
-        counts = replace(counts, whole=numbers(rows, whole))
-    return rate_interval(macro_average(counts))
+    return rate_interval(macro_average(replace(counts, whole=numbers(rows, whole))))
 
 
-def _accuracy(rows: pd.DataFrame, column: str = "success") -> Estimate:
-    """Each level weighs the same, however many episodes it has."""
-    weight = 1 / rows.groupby("level")[column].transform("size")
-    return _rate(rows.assign(part=rows[column] * weight, whole=weight), "part", "whole")
+def _accuracy(rows: pd.DataFrame, judge: str = "ours") -> Estimate:
+    """As TSR in every other table: each level weighs the same, however many episodes it has."""
+    return rate_interval(macro_average(Sample(rows, judge).counts("tsr")))
 
 
 def accuracy_by_family(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> pd.DataFrame:
@@ -66,7 +60,7 @@ def accuracy_by_family(results: pd.DataFrame, modes: Sequence[str] = CLEAN) -> p
         for level, part in [*rows.groupby("level"), ("all", rows)]:
             title = LEVEL_MAKERS[str(level)].title if level in LEVEL_MAKERS else "All levels"
             row = identity | {"level": level, "family": title, "n": len(part)}
-            row |= _accuracy(part).columns("accuracy") | _accuracy(part, "success_exact").columns("exact")
+            row |= _accuracy(part).columns("accuracy") | _accuracy(part, "exact").columns("exact")
             table.append(row)
     columns = ["condition", "player", "level", "family", *with_interval("accuracy", "exact"), "n"]
     return pd.DataFrame(table, columns=columns)

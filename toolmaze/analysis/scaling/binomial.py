@@ -26,7 +26,7 @@ def _trials(episodes: pd.DataFrame, metric: str, judge: str) -> pd.DataFrame:
     place_in_episode = np.arange(len(source)) - np.repeat(whole.cumsum() - whole, whole)
     trials = episodes.reindex(columns=["model", "params_b", "family", "level", "mode"]).iloc[source]
     good = (place_in_episode < counts.part[source]).astype(float)
-    return trials.assign(good=good, task=sample.task[source]).reset_index(drop=True)
+    return trials.assign(good=good, task=sample.cluster[source]).reset_index(drop=True)
 
 
 def _informative(trials: pd.DataFrame, effects: list[str]) -> pd.DataFrame:

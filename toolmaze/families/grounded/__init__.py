@@ -26,6 +26,7 @@ class Grounded(Family):
             max_tokens=8_000,
             versions=(1, 2),
             knobs=("fault_duration",),
+            same_data={level: maker.data_of for level, maker in LEVEL_MAKERS.items() if maker.data_of},
         ),
     )
     agents = AGENTS
