@@ -42,6 +42,11 @@ def test_an_interval_and_its_count_share_a_cell():
     assert analysis.readable(frame).to_dict("list") == {"TSR": ["44.5 (35.1 to 54.2), n=100", ""]}
 
 
+def test_tokens_are_shown_whole():
+    frame = pd.DataFrame({"tokens_per_success": [28958.7], "tool_calls_per_success": [19.04]})
+    assert analysis.readable(frame).iloc[0].tolist() == ["28,959", "19.0"]
+
+
 def test_a_table_is_saved_three_ways(tmp_path):
     frame = pd.DataFrame({"model": ["é"], "tsr": [100 / 3]})
     paths = analysis.save_table(frame, tmp_path / "new" / "granite-4.0")

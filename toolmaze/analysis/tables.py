@@ -48,6 +48,8 @@ def _cell(value: Any, column: str, digits: int) -> str:
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     if column == "params_b":
         return f"{value:g}"
+    if column == "tokens_per_success":
+        return f"{value:,.0f}"
     return f"{value:z.{4 if column.endswith('usd') else digits}f}"
 
 
