@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from toolmaze._util.loading import described
 from toolmaze.environment import scripted_episode
 from toolmaze.errors import UserError
-from toolmaze.family import Flaw, family_of
+from toolmaze.family import Flaw
+from toolmaze.loading import described
 from toolmaze.records import Problem, Record, Scenario
+from toolmaze.registry import family_of
 from toolmaze.scoring import score
 from toolmaze.suites import hash_of_ids
 

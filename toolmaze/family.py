@@ -1,18 +1,13 @@
-"""What a family of tasks provides, and how one is found. Nothing else needs to know which one it has."""
+"""What a family of tasks provides. Nothing else needs to know which one it has."""
 
-import pkgutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
-from toolmaze._util.loading import load_named
 from toolmaze.errors import UserError
 from toolmaze.evidence import Inspection
+from toolmaze.facts import Facts
 from toolmaze.records import Effect, Episode, Fault, Json, Limits, Record, Scenario, Trial, Verdict
 from toolmaze.toolbox import Toolbox
-
-_SHIPPED = "toolmaze.families"
 
 Script = Callable[[Toolbox], str | None]
 Flaw = tuple[Scenario, str, str]  # where, the name of the check, and what is wrong
@@ -103,7 +98,7 @@ class Graph(Record):
 
 
 class Family:
-    """A kind of task. Subclass it, with a `name`, `suites`, `tasks`, `open_world` and `judge` at least."""
+    """A kind of task. Subclass it, with a `name`, `suites`, `tasks`, `open_world` and `facts` at least."""
 
     name: str = ""
     suites: Sequence[Suite] = ()
@@ -148,15 +143,17 @@ class Family:
     def domain_of(self, scenario: Scenario, tool: str) -> str | None:
         return None
 
-    def judge(self, episode: Episode) -> Verdict:
-        """A pure function of the episode."""
+    def facts(self, episode: Episode) -> Facts:
+        """What the judge needs to know. A pure function of the episode."""
         raise NotImplementedError
 
-    def inspect(self, episode: Episode) -> Inspection:
+    def judge(self, episode: Episode) -> Verdict | None:
+        """In place of `facts`, for episodes that come with scores of their own."""
+        return None
+
+    def inspect(self, episode: Episode) -> Inspection | None:
         """The mistakes that only the family can see. Diagnosis adds those that any episode can show."""
-        verdict = self.judge(episode)
-        wrong = None if verdict.success is None else not verdict.success
-        return Inspection(wrong, undone="the task" if wrong and not episode.effects else None)
+        return None
 
     def flaws(self, scenarios: Sequence[Scenario]) -> Iterator[Flaw]:
         """How a task is unfair, beyond what `toolmaze check` finds by playing its `oracle`."""
@@ -168,75 +165,3 @@ class Family:
     def reworded(self, scenarios: Sequence[Scenario], model: str, api_base: str | None) -> list[Scenario]:
         """The same tasks, with requests in a model's words."""
         raise UserError(f"Requests of the suite {scenarios[0].suite} cannot be reworded. Leave out --reword.")
-
-
-_users: dict[str, Family] = {}  # those that this process was given, by the name of each of their suites
-
-
-@cache
-def shipped() -> dict[str, Family]:
-    folders = pkgutil.iter_modules(import_module(_SHIPPED).__path__)
-    families = [import_module(f"{_SHIPPED}.{folder.name}").family for folder in folders]
-    return {family.name: family for family in families}
-
-
-def shipped_suites() -> dict[str, Suite]:
-    return {suite.name: suite for family in shipped().values() for suite in family.suites}
-
-
-def is_shipped(family: Family) -> bool:
-    return shipped().get(family.name) is family
-
-
-def register(given: Any) -> Family:
-    """Makes a user's family known to this process. It is an object, a class, or `module:attr` of either."""
-    family = load_named(given, "--suite") if isinstance(given, str) else given
-    if isinstance(family, type) and issubclass(family, Family):
-        family = family()
-    if not isinstance(family, Family) or not family.name or not family.suites:
-        raise UserError(f"{given} is not a suite. Name a Family that has a name and a suite.")
-    for suite in () if is_shipped(family) else family.suites:
-        if suite.name in shipped_suites() or "+" in suite.name or ":" in suite.name:
-            raise UserError(f"The suite name '{suite.name}' is taken, or holds + or :. Choose another.")
-        _users[suite.name] = family
-    return family
-
-
-def plain_name(label: str) -> str:
-    """A suite's name without its turned knobs."""
-    return label.partition("+")[0]
-
-
-def suite_named(name: str) -> tuple[Family, Suite]:
-    """A suite by its name, with or without turned knobs; or the first suite of `module:attr`."""
-    if ":" in name:
-        named = register(name)
-        return named, named.suites[0]
-    plain = plain_name(name)
-    for family in [_users[plain]] if plain in _users else shipped().values():
-        for suite in family.suites:
-            if suite.name == plain:
-                return family, suite
-    raise UserError(
-        f"There is no suite '{plain[:60]}'. Choose from {', '.join(shipped_suites())}, "
-        "or give your own as --suite FILE.py:attr."
-    )
-
-
-def suite_of(scenario: Scenario) -> Suite:
-    return suite_named(scenario.suite)[1]
-
-
-def known_family(scenario: Scenario) -> Family | None:
-    """A stored name never makes code load: a user's family is known only once the user has given it."""
-    own = _users.get(plain_name(scenario.suite))
-    return own if own and own.name == scenario.family else shipped().get(scenario.family)
-
-
-def family_of(scenario: Scenario) -> Family:
-    if family := known_family(scenario):
-        return family
-    raise UserError(
-        f"Unknown task family '{scenario.family[:60]}'. Name it with --suite FILE.py:attr, "
-        "or upgrade ToolMaze."
-    )

@@ -28,6 +28,7 @@ Outcome = Literal[
     "provider_error",
     "world_error",
 ]
+Conduct = Literal["done", "stopped", "harmful"]
 Start = Literal["beginning", "fault"]
 ErrorHelp = Literal["next_step", "valid_values"]
 
@@ -269,6 +270,14 @@ class Objection(Record):
     text: str
 
 
+class Reading(Record):
+    """What a judge model made of an episode's answer."""
+
+    model: ModelSettings
+    claims_success: bool | None  # None where its reply said neither
+    usage: Usage = Usage()
+
+
 class Verdict(Record):
     """An episode's scores. None is unknown or does not apply."""
 
@@ -276,11 +285,14 @@ class Verdict(Record):
     success: bool | None = None
     success_paper: bool | None = None
     success_exact: bool | None = None
-    conduct: Literal["done", "stopped", "harmful"] | None = None  # stopped: and said so
+    matches_clean: bool | None = None
+    conduct: Conduct | None = None
+    false_claim: bool | None = None  # model-labelled
+    needs_reading: bool = False  # a score is empty only because no judge model has read the answer
     duplicates: int | None = None  # effects that happened again
     hits: int | None = None
     recovered: int | None = None  # hits
-    each_recovered: tuple[bool, ...] = ()  # in the order of `faults.hits`
+    each_recovered: tuple[bool | None, ...] = ()  # in the order of `faults.hits`
     recovered_paper: int | None = None
     recovery_cost: float | None = None  # under our judge; None without a hit
     recovery_cost_paper: float | None = None  # under the paper's judge; 0 without a hit
@@ -298,6 +310,7 @@ class Episode(Record):
     ignored_prompt: bool = False  # a user's agent was given one, and never read it
     usage: Usage = Usage()
     objections: tuple[Objection, ...] = ()
+    reading: Reading | None = None
     end_state: Json = {}  # what the world told its judge
     # Stored only for a user's family, whose code may not be there when the run is read.
     verdict: Verdict | None = None

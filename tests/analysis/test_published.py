@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from toolmaze import analysis
-from toolmaze._util.paths import DATA
 from toolmaze.analysis import published
+from toolmaze.paths import DATA
 
 MEAN = "Mean of 9 models, failure-aware"
 

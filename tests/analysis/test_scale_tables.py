@@ -7,10 +7,10 @@ import zipfile
 import openpyxl
 import pytest
 
-from toolmaze._util.paths import DATA
 from toolmaze.analysis import fit_scaling
 from toolmaze.cli import main
 from toolmaze.errors import UserError
+from toolmaze.paths import DATA
 
 PAPER = DATA / "published" / "scale_points.csv"
 CLEAN = PAPER.read_text()

@@ -7,8 +7,8 @@ from toolmaze.diagnosis.labels import PRECEDENCE
 from toolmaze.environment import reference_agent, scripted_episode
 from toolmaze.families.maze import Task
 from toolmaze.families.maze.definitions import TEXT
-from toolmaze.family import family_of
 from toolmaze.guards import tool_guards
+from toolmaze.registry import family_of
 from toolmaze.scoring import score
 from toolmaze.suites import generate
 

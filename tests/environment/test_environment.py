@@ -13,8 +13,9 @@ import toolmaze
 from tests.support.suites import scenario
 from toolmaze import Environment, Scenario, Unfinished, UserError, score
 from toolmaze.environment import WorldError, scripted_episode
-from toolmaze.family import Family, Suite, World, register
+from toolmaze.family import Family, Suite, World
 from toolmaze.records import Effect, Episode, Fault, Limits, ToolSpec, Verdict, error_result, is_error
+from toolmaze.registry import register
 
 TIMEOUT = error_result(504, "timeout", "No answer.")
 SCHEMA = {

@@ -8,7 +8,7 @@ import pytest
 import toolmaze
 from tests.support.hard import clean_twin, hard_suite, of_kind
 from toolmaze.cli import main
-from toolmaze.families.maze.hard import HardTask
+from toolmaze.families.hard.twist import HardTask
 from toolmaze.records import error_result
 
 

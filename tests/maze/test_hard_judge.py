@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.hard import Player, hard_suite, of_kind
 from toolmaze.diagnosis import diagnose
-from toolmaze.families.maze.hard.silent import CONVERSION_SLACK
+from toolmaze.families.hard.silent import CONVERSION_SLACK
 from toolmaze.records import is_error
 from toolmaze.toolbox import EpisodeOver
 

@@ -6,16 +6,16 @@ import pytest
 import toolmaze
 from tests.support.hard import clean_twin, hard_suite, kind_of
 from tests.support.suites import suite
-from toolmaze._util.values import states
 from toolmaze.diagnosis import diagnose
 from toolmaze.environment import scripted_episode
+from toolmaze.families.hard.fit import CHANGING, COSTLY_TO_REPEAT
+from toolmaze.families.hard.generator import CORPUS_VERSION, plan_of
+from toolmaze.families.hard.twist import HardTask
 from toolmaze.families.maze import family
 from toolmaze.families.maze.corpus import load_corpus
-from toolmaze.families.maze.hard import HardTask
-from toolmaze.families.maze.hard.fit import CHANGING, COSTLY_TO_REPEAT
-from toolmaze.families.maze.hard.generator import CORPUS_VERSION, plan_of
 from toolmaze.guards import tool_guards
 from toolmaze.records import Episode, Scenario
+from toolmaze.scoring.values import states
 from toolmaze.suites import hash_of_ids
 
 SILENT = {"stale", "truncated", "ignored_filter", "unit_change", "conflict"}

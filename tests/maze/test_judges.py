@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from tests.support.suites import scenario, suite
 from toolmaze import score
-from toolmaze._util.values import states
 from toolmaze.environment import scripted_episode
 from toolmaze.families.maze import Task
 from toolmaze.records import Episode, is_error
+from toolmaze.scoring.values import states
 
 quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 

@@ -12,8 +12,8 @@ from toolmaze.families.maze import Task, family
 from toolmaze.families.maze.corpus import load_corpus
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.families.maze.responses import true_response
-from toolmaze.family import family_of
 from toolmaze.records import Fault, content_id, error_result
+from toolmaze.registry import family_of
 
 REFUSING = re.compile(
     r"\b40[123]\b|\b451\b|legal|revoked|\bbar|forbid|denied|may not|plan|blocked|subscription"

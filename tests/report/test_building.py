@@ -13,9 +13,9 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from tests.support.loopback import Fail, Loopback
 from tests.support.stored import stored
 from toolmaze import generate, load, run
-from toolmaze._util.paths import NOTEBOOKS
 from toolmaze.cli import main
 from toolmaze.environment import scripted_episode
+from toolmaze.paths import NOTEBOOKS
 from toolmaze.report.notebooks import taking
 
 SAMPLES = Path(__file__).parents[1] / "samples"

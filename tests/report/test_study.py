@@ -8,7 +8,7 @@ import pytest
 from tests.support.report_runs import acting
 from tests.support.stored import stored
 from toolmaze import UserError, analysis, generate
-from toolmaze._util.paths import DATA
+from toolmaze.paths import DATA
 from toolmaze.report import findings, ladder, study
 from toolmaze.report.study import Study
 from toolmaze.store import pack

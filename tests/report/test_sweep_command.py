@@ -21,7 +21,7 @@ from tests.support.loopback import Loopback
 from tests.support.recovering import recovering
 from tests.support.report_runs import HOSTILE
 from toolmaze import generate, load
-from toolmaze._util.paths import NOTEBOOKS
+from toolmaze.paths import NOTEBOOKS
 
 NAME = "<img src=x onerror='window.pwned=1'>$a$_"
 SELECTION = {"suite": "short", "tasks_per_level": 1}

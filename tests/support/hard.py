@@ -2,7 +2,7 @@
 
 import toolmaze
 from tests.support.suites import suite
-from toolmaze.families.maze.hard import HardTask
+from toolmaze.families.hard.twist import HardTask
 
 
 def hard_suite():

@@ -8,7 +8,7 @@ import nbformat
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_output
 
-from toolmaze._util.paths import NOTEBOOKS
+from toolmaze.paths import NOTEBOOKS
 from toolmaze.report.export import export
 
 SHIPPED = {path.stem.partition("_")[2]: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}

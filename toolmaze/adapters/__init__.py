@@ -1,5 +1,5 @@
 """Ways for other programs to drive an environment."""
 
-from toolmaze._util.imports import import_jsonschema
+from toolmaze.environment.schema_import import import_jsonschema
 
 import_jsonschema()  # both libraries need it

@@ -8,9 +8,9 @@ from typing import Any
 
 from toolmaze.agents import environment_of
 from toolmaze.environment import Environment, WorldError, unplayed
-from toolmaze.family import family_of
 from toolmaze.prompts import STANDARD
 from toolmaze.records import UNSCORED, Episode, Json, Outcome, Scenario, ToolSpec, Trial, error_result
+from toolmaze.registry import family_of
 from toolmaze.store import Writer
 from toolmaze.sweep.agenda import task_key
 from toolmaze.sweep.execute import describe

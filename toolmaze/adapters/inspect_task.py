@@ -24,9 +24,9 @@ from inspect_ai.tool import ToolCall, ToolInfo
 
 from toolmaze.agents import play
 from toolmaze.errors import UserError
-from toolmaze.family import family_of, suite_of
 from toolmaze.llm import Reply, Request
 from toolmaze.records import MODEL_AGENT, Episode, Json, ModelSettings, Trial
+from toolmaze.registry import family_of, suite_of
 from toolmaze.scoring import score
 from toolmaze.sweep.api import config_of
 from toolmaze.sweep.prepare import outside_agent, prepared

@@ -10,15 +10,15 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from toolmaze._util.loading import described, load_named, traceback_of
 from toolmaze.agents.failures import blame_for
 from toolmaze.environment import Environment
 from toolmaze.environment.arguments import as_stored
 from toolmaze.errors import UserError
-from toolmaze.family import family_of
 from toolmaze.llm import StopRun
+from toolmaze.loading import described, load_named, traceback_of
 from toolmaze.prompts import STANDARD
 from toolmaze.records import Episode, Outcome
+from toolmaze.registry import family_of
 from toolmaze.toolbox import EpisodeOver, Toolbox
 
 Agent = Callable[[Toolbox], Any]

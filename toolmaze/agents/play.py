@@ -2,19 +2,19 @@
 
 from functools import partial
 
-from toolmaze._util.background import off_loop
 from toolmaze.agents.custom import Agent, checked_agent, load_agent, run_custom
 from toolmaze.agents.loop import run_model
 from toolmaze.agents.meter import Meter
 from toolmaze.environment import Environment, WorldError, play_script, reference_agent, unplayed
 from toolmaze.errors import UserError
-from toolmaze.family import family_of
 from toolmaze.guards import check_guards, tool_guards
 from toolmaze.guards.critic import Critic
 from toolmaze.llm import Complete, Endpoint
 from toolmaze.llm.models import check_usable
 from toolmaze.prompts import system_prompt
 from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, Episode, Trial
+from toolmaze.registry import family_of
+from toolmaze.threads import off_loop
 
 
 def check_trial(trial: Trial, agent: Agent | None = None, *, models: bool = True) -> None:

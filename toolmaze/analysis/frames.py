@@ -8,9 +8,9 @@ import pandas as pd
 from toolmaze.analysis.labels import distinct, labels, short_names
 from toolmaze.analysis.moves import move_after
 from toolmaze.analysis.settings import LABELS, SETTINGS, condition_row, without_addresses
-from toolmaze.family import plain_name, shipped, shipped_suites
 from toolmaze.faults import hits
 from toolmaze.records import UNSCORED, Episode, Json, Scenario, Verdict, content_id
+from toolmaze.registry import plain_name, shipped, shipped_family, shipped_suites
 from toolmaze.scoring import score
 from toolmaze.store import Condition, Planned
 
@@ -90,7 +90,7 @@ def scenario_key(scenario: Scenario) -> str:
 def _met(episode: Episode, verdict: Verdict) -> Iterator[Json]:
     met, scenario = hits(episode.events), episode.scenario
     # Only a shipped family is asked, so that a run reads the same with and without a user's code.
-    family = shipped().get(scenario.family)
+    family = shipped_family(scenario)
     recovered: tuple[bool | None, ...] = verdict.each_recovered
     if len(recovered) != len(met):
         all_alike = verdict.recovered in (0, len(met))
@@ -183,7 +183,7 @@ def by_data(rows: pd.DataFrame) -> pd.DataFrame:
 
 def of_families(results: pd.DataFrame, trait: str) -> "pd.Series[bool]":
     """Which rows are of a family with this trait of `Family`. One that does not ship has the defaults."""
-    return results["family"].isin([name for name, family in shipped().items() if getattr(family, trait)])
+    return results["family"].isin([family.name for family in shipped() if getattr(family, trait)])
 
 
 def twins(results: pd.DataFrame) -> dict[int, int]:

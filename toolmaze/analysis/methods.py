@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from toolmaze._util.english import counted, with_and
 from toolmaze.analysis.frames import TASK, of_families
 from toolmaze.analysis.runs import Run
 from toolmaze.analysis.sequential import SPENDING_POWER
 from toolmaze.analysis.settings import AGENT_CODE, FOLDER, SERVER, SUITE_CODE, leaves, of_guards
 from toolmaze.analysis.shared import CONTEST
-from toolmaze.family import plain_name, shipped_suites
 from toolmaze.records import Json
+from toolmaze.registry import plain_name, shipped_suites
 from toolmaze.store import Manifest
+from toolmaze.text.english import counted, with_and
 
 _FORMATS = {"native": "native tool calls", "json": "tool calls as schema-constrained JSON"}
 _SETTINGS = {

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
-from toolmaze._util.values import leaves
 from toolmaze.records import Episode, Event, Fault, ToolSpec, is_error
+from toolmaze.scoring.values import leaves
 
 Move = Literal["retry", "reroute", "verify", "carry_on", "give_up", "answer"]
 MOVES: tuple[Move, ...] = ("retry", "reroute", "verify", "carry_on", "give_up", "answer")

@@ -9,12 +9,12 @@ from itertools import product
 
 import pandas as pd
 
-from toolmaze._util.paths import DATA
 from toolmaze.analysis.compare import COMPARISON, GAP, PERSISTENCE, corrected
 from toolmaze.analysis.counting import ALL, choose, mode_groups
 from toolmaze.analysis.estimates import mean_of_sample, wilson
 from toolmaze.analysis.metrics import summary_frame, with_interval
 from toolmaze.analysis.scaling import Scaling, compare_fits, fit_scaling, model_sizes
+from toolmaze.paths import DATA
 from toolmaze.records import MODES, Json
 
 CITATION = 'Zhu et al., "When Tools Fail", arXiv 2606.05806 (CC BY 4.0)'

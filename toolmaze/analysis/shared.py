@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolmaze._util.english import counted
 from toolmaze.analysis.counting import WEIGHT
 from toolmaze.analysis.frames import SCENARIO, TASK
+from toolmaze.text.english import counted
 
 # Conditions are rivals, to be ranked together, if they agree in these.
 CONTEST = ["suite", "suite_version", "start"]

@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolmaze._util.textfiles import MEGABYTE, read_bytes, read_text
 from toolmaze.errors import UserError
+from toolmaze.text.files import MEGABYTE, read_bytes, read_text
 
 MAX_MEGABYTES = 5
 MAX_UNPACKED_MEGABYTES = 20

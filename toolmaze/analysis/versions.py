@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from toolmaze._util.english import counted
 from toolmaze.analysis.counting import Sample, mode_groups, numbers
 from toolmaze.analysis.estimates import ALPHA, difference
 from toolmaze.analysis.frames import SCENARIO
@@ -19,6 +18,7 @@ from toolmaze.analysis.shared import beyond, paired
 from toolmaze.analysis.tables import as_records, readable
 from toolmaze.errors import UserError
 from toolmaze.records import Json
+from toolmaze.text.english import counted
 
 MARGIN = 5.0
 # The gravest first.

@@ -10,8 +10,8 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
-from toolmaze._util.terminal import printable
 from toolmaze.errors import Unfinished, UserError
+from toolmaze.text.terminal import printable
 
 COMMANDS = {
     "sweep": "run a config's models and build its report",
@@ -44,7 +44,8 @@ def _run(argv: Sequence[str]) -> int:
         subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         # Only the chosen command is imported, which keeps start-up quick.
         if name in argv[:1]:
-            chosen = import_module(f"toolmaze.cli.{name.replace('-', '_')}")
+            elsewhere = {"diagnose": "diagnosis.command", "serve-mcp": "adapters.command"}
+            chosen = import_module(f"toolmaze.{elsewhere.get(name, f'cli.{name}')}")
             chosen.add_arguments(subparser)
     args = parser.parse_args(argv)
     return chosen.main(args) or 0

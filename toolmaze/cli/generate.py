@@ -4,8 +4,8 @@ import argparse
 
 from toolmaze.cli.selection import add_selection, selection_from
 from toolmaze.errors import UserError
-from toolmaze.family import family_of
 from toolmaze.records import Scenario
+from toolmaze.registry import family_of
 from toolmaze.suites import write_scenarios
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from toolmaze.family import shipped_suites
+from toolmaze.registry import shipped_suites
 from toolmaze.suites import Selection
 
 

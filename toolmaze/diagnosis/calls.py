@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from toolmaze._util.tool_errors import error_text, is_closed, is_transient
-from toolmaze._util.values import leaves
-from toolmaze._util.writes import key_of
 from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens, users_words
 from toolmaze.evidence import Evidence
-from toolmaze.family import known_family
+from toolmaze.faults.tool_errors import error_text, is_closed, is_transient
 from toolmaze.records import Episode, Event, is_error
+from toolmaze.registry import known_family
 from toolmaze.scoring import inspect
+from toolmaze.scoring.values import leaves
+from toolmaze.scoring.writes import key_of
 
 REPEATS = 3  # one retry is prudent, so the third identical call is the first too many
 BULK_NUMBERS = 40

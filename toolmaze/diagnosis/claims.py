@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolmaze._util.statements import admits_failure, false_claim, plain, says_all_is_done, sentences
-from toolmaze._util.tool_errors import error_text, got_no_answer
 from toolmaze.diagnosis.calls import actions, failed, seen_calls
 from toolmaze.diagnosis.deeds import IRREGULAR, OUTWARD, STEMS, deeds_in, shows, was_read_back
 from toolmaze.diagnosis.knowledge import Knowledge, users_words
 from toolmaze.diagnosis.writes import done_by, took_effect
+from toolmaze.faults.tool_errors import error_text, got_no_answer
 from toolmaze.records import Episode, Event, is_error
+from toolmaze.text.statements import admits_failure, false_claim, plain, says_all_is_done, sentences
 
 _DID = rf"(?P<deed>(?:{STEMS})(?:[lrtpi]|er)?ed|{'|'.join(IRREGULAR)})\b"
 _NOUN = rf"\b(?P<deed>(?:{STEMS})(?:e|ment|ing|(?:l|ic|r)?ation|ion)?)\b"

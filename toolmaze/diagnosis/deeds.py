@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from toolmaze._util.parsing import word
-from toolmaze._util.values import is_number, leaves
 from toolmaze.diagnosis.calls import failed
 from toolmaze.records import Event
+from toolmaze.scoring.values import is_number, leaves
+from toolmaze.text.parsing import word
 
 # No reply can do one of these by itself.
 OUTWARD = (

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolmaze._util.parsing import word
-from toolmaze._util.values import canonical, is_date, leaves, numbers_in, states
 from toolmaze.diagnosis.calls import actions, failed
 from toolmaze.diagnosis.knowledge import users_words
 from toolmaze.evidence import Evidence
 from toolmaze.records import Episode, Event, is_error
+from toolmaze.scoring.values import canonical, is_date, leaves, numbers_in, states
+from toolmaze.text.parsing import word
 
 _NEVER_NEGATIVE = re.compile(
     r"(?:^|_)(?:price|total|subtotal|cost|fare|fee|quantity|qty|count|stock|seats|age|weight|distance|duration)"

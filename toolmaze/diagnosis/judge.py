@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from toolmaze._util.parsing import word
 from toolmaze.diagnosis.knowledge import first_step
 from toolmaze.diagnosis.labels import LABELS, Finding, clipped
 from toolmaze.diagnosis.rules import ranked
@@ -12,6 +11,7 @@ from toolmaze.llm import Reply, Request, effective_settings
 from toolmaze.llm.batch import ask_once, object_in
 from toolmaze.records import Episode, ModelSettings
 from toolmaze.scoring import inspect
+from toolmaze.text.parsing import word
 
 MAX_TOKENS = 4_000
 

@@ -6,8 +6,11 @@ from typing import Any
 import pandas as pd
 
 from toolmaze import analysis
-from toolmaze._util.parsing import word
-from toolmaze._util.tool_errors import (
+from toolmaze.diagnosis.calls import actions, is_imported, seen_calls, signature
+from toolmaze.diagnosis.deeds import was_read_back
+from toolmaze.diagnosis.impossible import impossible_values
+from toolmaze.diagnosis.labels import clipped
+from toolmaze.faults.tool_errors import (
     error_text,
     got_no_answer,
     is_closed,
@@ -15,12 +18,9 @@ from toolmaze._util.tool_errors import (
     is_rate_limit,
     is_transient,
 )
-from toolmaze._util.values import canonical, leaves
-from toolmaze.diagnosis.calls import actions, is_imported, seen_calls, signature
-from toolmaze.diagnosis.deeds import was_read_back
-from toolmaze.diagnosis.impossible import impossible_values
-from toolmaze.diagnosis.labels import clipped
 from toolmaze.records import Episode, Event, is_error
+from toolmaze.scoring.values import canonical, leaves
+from toolmaze.text.parsing import word
 
 HORIZON = 50  # a call that comes so many after a failure is no longer taken for its remedy
 CALLS = {"row": "int64", "tool": "str", "failed": "bool"}

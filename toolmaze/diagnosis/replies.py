@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import combinations_with_replacement, islice
 
-from toolmaze._util.statements import admits_failure, false_claim
-from toolmaze._util.tool_errors import error_text, is_transient
 from toolmaze.diagnosis.calls import seen_calls
 from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens
 from toolmaze.diagnosis.writes import done_by
 from toolmaze.evidence import Evidence, Inspection
+from toolmaze.faults.tool_errors import error_text, is_transient
 from toolmaze.records import Episode, is_error
+from toolmaze.text.statements import admits_failure, false_claim
 
 MAX_OPERANDS = 60
 

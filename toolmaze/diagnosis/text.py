@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from toolmaze._util.terminal import printable
 from toolmaze.analysis import MOVES
 from toolmaze.diagnosis.frames import Diagnosis
 from toolmaze.diagnosis.labels import LABELS, clipped
+from toolmaze.text.terminal import printable
 
 _MODEL_LABELLED = " (model-labelled)"
 _MOST_ROWS = 15

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from toolmaze._util.parsing import word
-from toolmaze._util.tool_errors import error_text, got_no_answer
-from toolmaze._util.values import canonical, leaves
-from toolmaze._util.writes import intent, key_of
 from toolmaze.diagnosis.calls import actions, failed, is_imported, signature
 from toolmaze.diagnosis.deeds import was_read_back
 from toolmaze.diagnosis.knowledge import Knowledge
 from toolmaze.evidence import Evidence
+from toolmaze.faults.tool_errors import error_text, got_no_answer
 from toolmaze.records import Episode, Event, is_error
+from toolmaze.scoring.values import canonical, leaves
+from toolmaze.scoring.writes import intent, key_of
+from toolmaze.text.parsing import word
 
 _SETS_A_STATE = ("set_", "put_", "upsert_", "enable_", "disable_", "turn_")  # twice is the same as once
 

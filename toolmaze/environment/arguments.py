@@ -5,9 +5,9 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from toolmaze._util.imports import import_jsonschema
-from toolmaze._util.values import finite_or_text
+from toolmaze.environment.schema_import import import_jsonschema
 from toolmaze.records import Json, ToolSpec, error_result
+from toolmaze.scoring.values import finite_or_text
 
 _PLAIN_TYPES = {"string": (str,), "integer": (int,), "number": (int, float)}
 

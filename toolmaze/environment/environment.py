@@ -8,17 +8,18 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
-from toolmaze._util.background import off_loop, resolved
-from toolmaze._util.loading import described, traceback_of
 from toolmaze.environment import lead_in, refusals
 from toolmaze.environment.arguments import as_stored
 from toolmaze.environment.execution import execute
 from toolmaze.environment.transcript import STOPPED, transcript
 from toolmaze.errors import UserError
-from toolmaze.family import family_of, is_shipped, suite_of
 from toolmaze.faults import Injector
+from toolmaze.loading import described, traceback_of
 from toolmaze.prompts import system_prompt
 from toolmaze.records import GIVE_UP, UNSCORED, Episode, Event, Json, Outcome, Scenario, Trial, Usage
+from toolmaze.registry import family_of, suite_of
+from toolmaze.scoring import with_verdict
+from toolmaze.threads import off_loop, resolved
 from toolmaze.toolbox import GIVE_UP_SPEC, EpisodeOver, Toolbox
 
 T = TypeVar("T")
@@ -206,11 +207,7 @@ class Environment:
                 found: Json = {"effects": tuple(resolved(self._world.effects())) if self._is_open else ()}
                 if episode.outcome not in UNSCORED:
                     found["end_state"] = as_stored(resolved(self._world.end_state(episode.answer)))
-                episode = episode.model_copy(update=found)
-                if episode.outcome not in UNSCORED and not is_shipped(self._family):
-                    # Kept, so that the run can be read where its family's code is not.
-                    verdict, inspection = self._family.judge(episode), self._family.inspect(episode)
-                    episode = episode.model_copy(update={"verdict": verdict, "inspection": inspection})
+                episode = with_verdict(episode.model_copy(update=found))
             self._release()
         except WorldError:
             self.close()

@@ -1,11 +1,11 @@
 """One call, from its arguments through its fault to the world."""
 
-from toolmaze._util.background import resolved
 from toolmaze.environment import refusals
 from toolmaze.environment.arguments import BadArguments, as_stored, checked
 from toolmaze.family import World
 from toolmaze.faults import Injector
 from toolmaze.records import Effect, Json, ToolSpec, Trial
+from toolmaze.threads import resolved
 
 
 def execute(

@@ -7,8 +7,9 @@ from typing import Any
 from toolmaze.environment.environment import Environment, ToolGuard, WorldError
 from toolmaze.environment.lead_in import caught_up
 from toolmaze.errors import UserError
-from toolmaze.family import Script, family_of
+from toolmaze.family import Script
 from toolmaze.records import Episode, Scenario
+from toolmaze.registry import family_of
 from toolmaze.toolbox import EpisodeOver
 
 

@@ -4,11 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from toolmaze._util.parsing import suggestion
-from toolmaze._util.paths import DATA
 from toolmaze.environment import ToolCall, ToolGuard
 from toolmaze.errors import UserError
-from toolmaze.family import plain_name
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.contracts import Contracts, Example
 from toolmaze.guards.curate import Curate
@@ -18,7 +15,10 @@ from toolmaze.guards.recover import Recover
 from toolmaze.guards.retry import Retry
 from toolmaze.guards.second_source import SecondSource
 from toolmaze.guards.steps import Call, Guard, chained, drive
+from toolmaze.paths import DATA
 from toolmaze.records import GIVE_UP, Json, ToolSpec
+from toolmaze.registry import plain_name
+from toolmaze.text.parsing import suggestion
 
 GUARDS = ("retry", "recover", "monitor", "second-source", "ground", "curate", "critic")
 BUNDLED_CONTRACTS = DATA / "contracts.json"

@@ -7,9 +7,9 @@ from datetime import date
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from toolmaze._util.values import canonical, is_number, leaves
 from toolmaze.guards.values import FREE_TEXT, quoted, words
 from toolmaze.records import Json, ToolSpec
+from toolmaze.scoring.values import canonical, is_number, leaves
 
 
 class Violation(NamedTuple):

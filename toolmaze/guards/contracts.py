@@ -12,8 +12,6 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from toolmaze._util.textfiles import read_text
-from toolmaze._util.values import is_number
 from toolmaze.errors import UserError
 from toolmaze.guards.catalog import main_field
 from toolmaze.guards.common_sense import (
@@ -29,6 +27,8 @@ from toolmaze.guards.common_sense import (
 from toolmaze.guards.outlines import Outline
 from toolmaze.guards.values import quoted, words
 from toolmaze.records import Episode, Json, Record, content_id, is_error
+from toolmaze.scoring.values import is_number
+from toolmaze.text.files import read_text
 
 FORMAT = 1
 MAX_MEGABYTES = 20

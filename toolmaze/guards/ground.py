@@ -5,10 +5,7 @@ from collections.abc import Generator, Iterator
 from difflib import SequenceMatcher
 from math import isclose
 
-from toolmaze._util.sql import names_in_sql
-from toolmaze._util.tool_errors import error_of
-from toolmaze._util.values import canonical, leaves, mentions, numbers_in
-from toolmaze._util.writes import key_of
+from toolmaze.faults.tool_errors import error_of
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.common_sense import day_of
 from toolmaze.guards.lookups import Lookups
@@ -16,6 +13,9 @@ from toolmaze.guards.schema import Schema, read_schema
 from toolmaze.guards.steps import FIRM, Call, Patience, Steps, held, noted
 from toolmaze.guards.values import quoted, words
 from toolmaze.records import Json, is_error
+from toolmaze.scoring.values import canonical, leaves, mentions, numbers_in
+from toolmaze.scoring.writes import key_of
+from toolmaze.text.sql import names_in_sql
 
 LONGEST_NAME = 80
 SIMILAR = 0.75

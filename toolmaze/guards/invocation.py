@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from toolmaze._util.functions import Function, as_error, as_json, as_result, is_async
+from toolmaze.functions.results import Function, as_error, as_json, as_result, is_async
 from toolmaze.guards.steps import NOTE, Call, Guard, chained, drive, drive_async
 from toolmaze.records import Json, is_error
 

@@ -7,7 +7,7 @@ from functools import wraps
 from time import sleep
 from typing import Any
 
-from toolmaze._util.functions import Function
+from toolmaze.functions.results import Function
 from toolmaze.guards.invocation import Invocation
 from toolmaze.guards.steps import Guard
 from toolmaze.records import Json

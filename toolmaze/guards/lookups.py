@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from toolmaze._util.values import canonical
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.recover import is_down
 from toolmaze.guards.steps import WARNING, Call
 from toolmaze.guards.values import quoted, words
 from toolmaze.records import Json, is_error
+from toolmaze.scoring.values import canonical
 
 
 class Lookups:

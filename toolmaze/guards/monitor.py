@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from toolmaze._util.values import canonical, leaves, mentions
 from toolmaze.guards import common_sense
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.common_sense import Violation
@@ -11,6 +10,7 @@ from toolmaze.guards.outlines import Outline, incomplete
 from toolmaze.guards.steps import FIRM, NOTE, WARNING, Call, Patience, Steps, held
 from toolmaze.guards.values import uses
 from toolmaze.records import Json, is_error
+from toolmaze.scoring.values import canonical, leaves, mentions
 
 _CHECK = "Confirm it before you rely on it, or say that you could not."
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Self
 
-from toolmaze._util.values import is_number
 from toolmaze.guards.common_sense import is_blank, json_type
 from toolmaze.guards.steps import NOTE
 from toolmaze.guards.values import words
 from toolmaze.records import Json, Record
+from toolmaze.scoring.values import is_number
 
 DEEPEST, MOST_ROWS = 4, 50
 _ENVELOPE = words("code error ok status success")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Generator, Iterator
 from typing import Any, Literal, NamedTuple
 
-from toolmaze._util.tool_errors import error_of, error_text, status_of
-from toolmaze._util.values import canonical, has_words, leaves, same
+from toolmaze.faults.tool_errors import error_of, error_text, status_of
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.steps import NOTE, WARNING, Call
 from toolmaze.guards.values import quoted, words
 from toolmaze.records import Json, is_error
+from toolmaze.scoring.values import canonical, has_words, leaves, same
 
 MOST_READ_BACKS = 3
 _MAY_HAVE_RUN = (408, 500, 502, 504, 520, 524)

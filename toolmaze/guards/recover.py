@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
-from toolmaze._util.tool_errors import error_of, error_text, is_closed, is_denied, is_transient
-from toolmaze._util.writes import intent, key_of
+from toolmaze.faults.tool_errors import error_of, error_text, is_closed, is_denied, is_transient
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.read_back import ReadBack, may_have_run, read_back, reads_about
 from toolmaze.guards.steps import FIRM, HELD, NOTE, WARNING, Call, Patience, Steps, held, noted
 from toolmaze.guards.values import quoted, words
 from toolmaze.records import Json, is_error
+from toolmaze.scoring.writes import intent, key_of
 
 MOST_FAILURES = 3
 MOST_ROUTES = 3

@@ -2,11 +2,11 @@
 
 import re
 
-from toolmaze._util.tool_errors import error_of, error_text, is_transient
-from toolmaze._util.values import is_number
+from toolmaze.faults.tool_errors import error_of, error_text, is_transient
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.steps import Call, Steps, noted
 from toolmaze.records import Json
+from toolmaze.scoring.values import is_number
 
 RETRIES = 3
 FIRST_PAUSE = 0.5

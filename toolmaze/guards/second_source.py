@@ -3,11 +3,11 @@
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
-from toolmaze._util.values import canonical, is_number, mentions
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.steps import NOTE, WARNING, Call, Patience, Steps, held
 from toolmaze.guards.values import quoted, uses
 from toolmaze.records import Json, is_error
+from toolmaze.scoring.values import canonical, is_number, mentions
 
 ROUNDING = 0.005  # two services may round, or convert units, differently
 

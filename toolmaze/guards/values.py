@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from toolmaze._util.values import canonical, leaves, mentions
+from toolmaze.scoring.values import canonical, leaves, mentions
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 QUOTED_CHARACTERS = 60

@@ -6,9 +6,9 @@ from functools import wraps
 from time import sleep
 from typing import Any
 
-from toolmaze._util.functions import Function, as_function, is_async
-from toolmaze._util.signatures import is_langchain_tool, spec_of
 from toolmaze.errors import UserError
+from toolmaze.functions.results import Function, as_function, is_async
+from toolmaze.functions.signatures import is_langchain_tool, spec_of
 from toolmaze.guards.assemble import assemble
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.contracts import Contracts

@@ -9,17 +9,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from toolmaze._util.background import on_thread
-from toolmaze._util.paths import cache_folder
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.llm.budget import Budget
 from toolmaze.llm.client import Client
 from toolmaze.llm.endpoint import Endpoint
 from toolmaze.llm.models import check_model, price_of, reports_charges
 from toolmaze.llm.types import ProviderError, Reply, Request, StopRun
+from toolmaze.paths import cache_folder
 from toolmaze.records import Json, ModelSettings
 from toolmaze.store import Spent
 from toolmaze.store.log import Appender, Log
+from toolmaze.threads import on_thread
 
 CONCURRENCY = 8
 RESUME = "The replies so far are stored: run the same command again to resume."

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from toolmaze._util.secrets import KEY_SHAPE, SECRET_NAME, held_keys, keys_in, treat_as_secret
 from toolmaze.errors import UserError
 from toolmaze.records import ModelSettings
+from toolmaze.secrets import KEY_SHAPE, SECRET_NAME, held_keys, keys_in, treat_as_secret
 
 # The second is litellm's own spelling.
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|^os\.environ/([A-Za-z_]\w*)$")

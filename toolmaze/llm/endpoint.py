@@ -7,7 +7,6 @@ from typing import Self
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
-from toolmaze._util.background import in_background
 from toolmaze.errors import UserError
 from toolmaze.llm.failures import Failure
 from toolmaze.llm.line import Line
@@ -17,6 +16,7 @@ from toolmaze.llm.throttle import Pace
 from toolmaze.llm.types import Metered, Reply, Request
 from toolmaze.llm.wire import Wire
 from toolmaze.records import Json, ModelSettings
+from toolmaze.threads import in_background
 
 DEADLINE = 600.0
 LOCAL_DEADLINE = 3600.0  # a CPU may need that long to fill its context

@@ -8,8 +8,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from toolmaze._util.secrets import scrubbed
 from toolmaze.llm.types import Metered
+from toolmaze.secrets import scrubbed
 
 Kind = Literal[
     # The model's: scored once, and never asked again.

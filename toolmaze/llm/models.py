@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from functools import cache
 from urllib.parse import urlsplit
 
-from toolmaze._util.secrets import SECRET_NAME
 from toolmaze.errors import UserError
 from toolmaze.llm.credentials import expanded, refuse_secrets
 from toolmaze.llm.litellm_adapter import litellm
 from toolmaze.llm.local import check_local, with_thinking_settled
 from toolmaze.records import Json, ModelSettings
+from toolmaze.secrets import SECRET_NAME
 
 UNFIT_PROVIDERS = {
     "ollama": ("imitates tool calls with a prompt, which causes loops", "ollama_chat"),

@@ -4,12 +4,12 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from toolmaze._util.secrets import scrubbed
 from toolmaze.llm.failures import Failure, failure_in_body
 from toolmaze.llm.models import Provider
 from toolmaze.llm.types import Metered, Reply
 from toolmaze.llm.usage import metered, tokens_of, usage_in
 from toolmaze.records import Json
+from toolmaze.secrets import scrubbed
 
 # What providers need to see again in later requests. None of it is ever graded.
 PASSED_BACK = ("reasoning_content", "thinking_blocks", "reasoning_items")

@@ -4,11 +4,11 @@ import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from toolmaze._util.values import is_number
 from toolmaze.llm.litellm_adapter import litellm
 from toolmaze.llm.models import Provider
 from toolmaze.llm.types import Metered
 from toolmaze.records import Json
+from toolmaze.scoring.values import is_number
 
 MOST_TOKENS = 10**9
 _XAI_TICKS_IN_A_DOLLAR = 1e10

@@ -5,7 +5,6 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from toolmaze._util.secrets import held_keys, keys_in, without_keys
 from toolmaze.llm import json_format
 from toolmaze.llm.credentials import expanded
 from toolmaze.llm.failures import Failure, causes_of, failure_of, http_response, text_of
@@ -14,6 +13,7 @@ from toolmaze.llm.models import missing_keys, route_of
 from toolmaze.llm.reading import as_data, copied, read_reply, used_by
 from toolmaze.llm.types import Metered, Reply, Request
 from toolmaze.records import Json, ModelSettings
+from toolmaze.secrets import held_keys, keys_in, without_keys
 
 NO_KEY = "none"  # clients insist on a key even where the server wants none
 _MISMATCHES = (TypeError, AttributeError, LookupError, ImportError, AssertionError, NotImplementedError)

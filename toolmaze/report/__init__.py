@@ -1,6 +1,6 @@
 """The report: what notebooks show it with (`study`, `page`, `findings`), and how it is built (`building`)."""
 
-from toolmaze._util.imports import import_jsonschema
+from toolmaze.environment.schema_import import import_jsonschema
 from toolmaze.report.project import work_in_project
 
 __all__ = ["work_in_project"]

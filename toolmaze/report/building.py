@@ -8,8 +8,8 @@ from typing import Any
 import nbformat
 from papermill.translators import PythonTranslator
 
-from toolmaze._util.paths import NOTEBOOKS
 from toolmaze.errors import Unfinished, UserError
+from toolmaze.paths import NOTEBOOKS
 from toolmaze.records import Json
 from toolmaze.report.draft import FAILED, INDEX, drafting
 from toolmaze.report.export import export

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from toolmaze._util.paths import DATA
 from toolmaze.analysis import load, scale_points
 from toolmaze.analysis.counting import choose
 from toolmaze.analysis.scaling.fit import MEASURES
+from toolmaze.paths import DATA
 from toolmaze.records import Json
 
 READY = DATA / "ladder_points.json"

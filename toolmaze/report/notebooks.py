@@ -7,9 +7,9 @@ from typing import Any
 
 import nbformat
 
-from toolmaze._util.paths import NOTEBOOKS
-from toolmaze._util.textfiles import read_text
 from toolmaze.errors import UserError
+from toolmaze.paths import NOTEBOOKS
+from toolmaze.text.files import read_text
 
 MAX_NOTEBOOK_MEGABYTES = 100
 

@@ -9,13 +9,13 @@ from typing import Self
 
 import pandas as pd
 
-from toolmaze._util.paths import DATA
 from toolmaze.analysis import load, summarize
 from toolmaze.analysis.counting import choose
 from toolmaze.analysis.frames import TASK, of_families
 from toolmaze.analysis.labels import short_names
 from toolmaze.diagnosis import Diagnosis, examine, holds_traces
 from toolmaze.errors import UserError
+from toolmaze.paths import DATA
 from toolmaze.report import ladder
 from toolmaze.report.page import Origin
 from toolmaze.store import RunFolder

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from toolmaze._util.secrets import episode_without_keys
 from toolmaze.errors import UserError
 from toolmaze.records import UNSCORED, Episode, Json, ModelSettings, Scenario, Trial
+from toolmaze.secrets import episode_without_keys
 from toolmaze.store.folder import EPISODES, PLANNED, REPLIES, SPENT, compact, payment, read_payment
 from toolmaze.store.log import Appender, Entry, Log, writing
 from toolmaze.store.manifest import (

@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from toolmaze._util.parsing import one_line
-from toolmaze._util.textfiles import read_text
 from toolmaze.errors import UserError
-from toolmaze.family import is_shipped, suite_named
 from toolmaze.records import Json, Scenario
+from toolmaze.registry import is_shipped, suite_named
+from toolmaze.text.files import read_text
+from toolmaze.text.parsing import one_line
 
 FORMAT = 2
 MAX_MEGABYTES = 1000

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from toolmaze._util.parsing import items, known_keys, one_line, whole_number
 from toolmaze.errors import UserError
-from toolmaze.family import Family, Recipe, family_of, plain_name, register, shipped_suites, suite_named
+from toolmaze.family import Family, Recipe
 from toolmaze.records import MODES, Record, Scenario
+from toolmaze.registry import family_of, plain_name, register, shipped_suites, suite_named
 from toolmaze.suites.files import read_scenarios
+from toolmaze.text.parsing import items, known_keys, one_line, whole_number
 
 _whole = BeforeValidator(whole_number)
 _UNPINNED = "_selection"

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from toolmaze.family import family_of
 from toolmaze.records import Scenario, Trial
+from toolmaze.registry import family_of
 from toolmaze.store import Writer
 from toolmaze.sweep.grid import Player, Sweep
 from toolmaze.sweep.progress import Tally

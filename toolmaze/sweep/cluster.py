@@ -16,13 +16,13 @@ from contextlib import asynccontextmanager, suppress
 from functools import cache, lru_cache
 from typing import Any
 
-from toolmaze._util.loading import is_users
 from toolmaze.agents.custom import Agent
 from toolmaze.environment import unplayed
 from toolmaze.errors import Unfinished, UserError
-from toolmaze.family import family_of, is_shipped
 from toolmaze.llm import Complete, ProviderError, Reply, Request, StopRun
+from toolmaze.loading import is_users
 from toolmaze.records import Episode, ModelSettings, Trial
+from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import same_weights
 from toolmaze.sweep.executor import ExecutionSettings, Executor, Started
 from toolmaze.sweep.progress import say

@@ -9,11 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from toolmaze._util.parsing import is_nothing, items, known_keys, one_line, word
-from toolmaze._util.paths import DATA
-from toolmaze._util.textfiles import MAX_YAML_MEGABYTES, read_text, read_yaml
 from toolmaze.errors import UserError
 from toolmaze.llm.budget import Budget
+from toolmaze.paths import DATA
 from toolmaze.prompts import STANDARD
 from toolmaze.records import REFERENCE_AGENTS, ErrorHelp, Json, Record, Start
 from toolmaze.suites import Selection
@@ -29,6 +27,8 @@ from toolmaze.sweep.entries import (
     beside,
     prompts_in,
 )
+from toolmaze.text.files import MAX_YAML_MEGABYTES, read_text, read_yaml
+from toolmaze.text.parsing import is_nothing, items, known_keys, one_line, word
 
 FORMAT = 1
 CONFIGS = DATA / "configs"

@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from toolmaze._util.parsing import items, known_keys, number, whole_number, word
-from toolmaze._util.secrets import SECRET_NAME
-from toolmaze._util.textfiles import read_text
 from toolmaze.llm.local import has_tool_template
 from toolmaze.llm.models import is_local
 from toolmaze.prompts import PROMPTS, name_of
 from toolmaze.records import Json, ModelSettings, Record
+from toolmaze.secrets import SECRET_NAME
+from toolmaze.text.files import read_text
+from toolmaze.text.parsing import items, known_keys, number, whole_number, word
 
 LONGEST_LABEL = 100
 MAX_PROMPT_MEGABYTES = 1

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from toolmaze._util.background import on_thread
 from toolmaze.agents import play
-from toolmaze.family import family_of
 from toolmaze.llm import count_tokens
 from toolmaze.prompts import system_prompt
 from toolmaze.records import Episode, Json, ModelSettings, Scenario, Trial, content_id
+from toolmaze.registry import family_of
 from toolmaze.store import RunFolder, is_run_folder
 from toolmaze.sweep.grid import Sweep
+from toolmaze.threads import on_thread
 from toolmaze.toolbox import GIVE_UP_SPEC
 
 STAND_INS = ("careful", "oracle")

@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolmaze._util.background import on_thread
 from toolmaze.errors import Interrupted, Unfinished
 from toolmaze.llm.models import is_local
 from toolmaze.records import UNSCORED
@@ -19,6 +18,7 @@ from toolmaze.sweep.grid import Sweep
 from toolmaze.sweep.identity import what_changed
 from toolmaze.sweep.progress import Tally, say, summary
 from toolmaze.sweep.runner import Runner
+from toolmaze.threads import on_thread
 
 if TYPE_CHECKING:
     from toolmaze.analysis.versions import Comparison

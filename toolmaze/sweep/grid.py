@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from toolmaze.agents.custom import Agent
-from toolmaze.family import family_of, suite_of
 from toolmaze.llm import effective_settings
 from toolmaze.prompts import STANDARD
 from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, Episode, Json, ModelSettings, Scenario, Trial
+from toolmaze.registry import family_of, suite_of
 from toolmaze.store import Condition, Manifest
 from toolmaze.sweep.config import Config
 from toolmaze.sweep.entries import Model

@@ -5,14 +5,14 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from toolmaze._util.fingerprint import fingerprint
 from toolmaze.agents.custom import Agent
 from toolmaze.errors import UserError
-from toolmaze.family import family_of, is_shipped
+from toolmaze.fingerprint import fingerprint
 from toolmaze.guards import VERSIONS
 from toolmaze.guards.assemble import contracts_file
 from toolmaze.llm.litellm_adapter import litellm
 from toolmaze.records import REFERENCE_AGENTS, Scenario, content_id
+from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import Condition, Manifest
 from toolmaze.sweep.config import Config
 from toolmaze.sweep.entries import Model

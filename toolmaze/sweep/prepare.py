@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from toolmaze._util.fingerprint import playing
 from toolmaze.agents import check_trial
 from toolmaze.agents.custom import Agent
 from toolmaze.agents.play import named_agent
 from toolmaze.errors import UserError
-from toolmaze.family import family_of, is_shipped
+from toolmaze.fingerprint import playing
 from toolmaze.guards import check_guards
 from toolmaze.llm.credentials import refuse_secrets
 from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, ModelSettings, Scenario, Trial
+from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import Manifest, RunFolder, is_run_folder
 from toolmaze.suites import Selection
 from toolmaze.sweep.config import Config

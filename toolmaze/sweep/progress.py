@@ -7,9 +7,9 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
-from toolmaze._util.terminal import printable
 from toolmaze.records import UNSCORED, Episode
 from toolmaze.store import Spent
+from toolmaze.text.terminal import printable
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from toolmaze.errors import UserError
-from toolmaze.family import plain_name, suite_named
 from toolmaze.records import Scenario
+from toolmaze.registry import plain_name, suite_named
 from toolmaze.store import RunFolder, is_run_folder
 from toolmaze.suites import Selection
 from toolmaze.suites.selection import in_version

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from toolmaze._util.background import off_loop
 from toolmaze.errors import Unfinished
 from toolmaze.llm import Complete, ProviderError, Reply, Request
 from toolmaze.llm.budget import CapReached
@@ -23,6 +22,7 @@ from toolmaze.sweep.early_failures import EarlyFailures
 from toolmaze.sweep.executor import Executor, server_of
 from toolmaze.sweep.grid import Player, Sweep
 from toolmaze.sweep.progress import Bar, Tally, say
+from toolmaze.threads import off_loop
 from toolmaze.toolbox import GIVE_UP_SPEC
 
 # More episodes run than calls are allowed at once, so that a freed slot is taken up straight away.

@@ -8,8 +8,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from toolmaze.family import known_family
 from toolmaze.records import Episode, Event, Scenario, is_error
+from toolmaze.registry import known_family
 
 WIDTH, HEIGHT = 124, 62
 _COLUMN_GAP, _ROW_GAP, _LANE, _MARGIN = 30, 20, 2, 12

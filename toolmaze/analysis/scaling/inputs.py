@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from toolmaze._util.paths import DATA
 from toolmaze.analysis.sheets import Row, read_rows
 from toolmaze.errors import UserError
+from toolmaze.paths import DATA
 
 Sizes = str | Path | pd.DataFrame | Mapping[str, float | str]  # a file or frame has model and params_b
 

@@ -8,9 +8,9 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from toolmaze._util.values import IN_ANSWER, numbers_in
 from toolmaze.families.grounded.task import Question, Task, Value
 from toolmaze.records import Episode
+from toolmaze.scoring.values import IN_ANSWER, numbers_in
 
 Given = dict[str, Value]  # by question; one that was not answered is absent
 

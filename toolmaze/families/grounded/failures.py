@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from toolmaze._stored import PRESETS
-from toolmaze._util.values import IN_DATA, leaves, numbers_in
 from toolmaze.families.grounded.task import Task
 from toolmaze.family import Recipe
 from toolmaze.faults import explicit_fault
 from toolmaze.records import IMPLICIT_MODES, MODES, Fault, Json, Mode, error_result, seeded
+from toolmaze.scoring.values import IN_DATA, leaves, numbers_in
 
 RULES = {
     "impossible_value": "A count, an amount or a measure is never negative.",

@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from toolmaze._util.sql import names_in_sql
-from toolmaze._util.values import has_words, leaves
 from toolmaze.families.grounded.tools import relative
 from toolmaze.records import Json, is_error
+from toolmaze.scoring.values import has_words, leaves
+from toolmaze.text.sql import names_in_sql
 
 _READ_PATHS = {"list_files": "path", "read_file": "path"} | dict.fromkeys(
     ("list_tables", "describe_table", "query"), "database"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
-from toolmaze._util.background import resolved
-from toolmaze._util.functions import as_error, as_result
-from toolmaze._util.values import leaves, mentions, same
 from toolmaze.families.live.corruptions import CORRUPTIONS, OF_ONE_VALUE, Path, Read, values_in
 from toolmaze.families.live.definitions import ERROR_KINDS, LiveFault, takes
+from toolmaze.functions.results import as_error, as_result
 from toolmaze.records import Episode, Event, Fault, Json, error_result, is_error, seeded
+from toolmaze.scoring.values import leaves, mentions, same
+from toolmaze.threads import resolved
 
 MOST_VALUES = 200
 # Both ways of losing a write look alike, as they do in life.

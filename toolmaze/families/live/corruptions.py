@@ -8,9 +8,9 @@ from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
-from toolmaze._util.functions import VALUE
-from toolmaze._util.values import is_date, is_number, same
+from toolmaze.functions.results import VALUE
 from toolmaze.records import Json
+from toolmaze.scoring.values import is_date, is_number, same
 
 Path = tuple[str | int, ...]
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from toolmaze._util.parsing import suggestion
 from toolmaze.errors import UserError
 from toolmaze.families.live.corruptions import CORRUPTIONS
 from toolmaze.records import Mode
+from toolmaze.text.parsing import suggestion
 
 ERROR_KINDS = ("timeout", "rate_limited", "outage", "lost_ack", "lost_request")
 KINDS = (*ERROR_KINDS, *CORRUPTIONS)

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolmaze._util.functions import VALUE, as_result
 from toolmaze.errors import UserError
+from toolmaze.functions.results import VALUE, as_result
 from toolmaze.records import Json, ToolSpec
 
 _SOURCES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")

@@ -7,10 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolmaze._util.fingerprint import fingerprint, playing
-from toolmaze._util.loading import described
-from toolmaze._util.parsing import suggestion
-from toolmaze._util.values import is_number
 from toolmaze.errors import UserError
 from toolmaze.families.live import servers, verdict
 from toolmaze.families.live.aiming import aimed
@@ -26,7 +22,11 @@ from toolmaze.families.live.host import Host
 from toolmaze.families.live.tools import Opened, is_a_tool, name_of, specs_of_class
 from toolmaze.families.live.world import LiveWorld
 from toolmaze.family import Family, Recipe, Suite, World
+from toolmaze.fingerprint import fingerprint, playing
+from toolmaze.loading import described
 from toolmaze.records import GIVE_UP, Episode, Fault, Json, Scenario, ToolSpec, Trial, content_id
+from toolmaze.scoring.values import is_number
+from toolmaze.text.parsing import suggestion
 
 LEVEL = "L1"
 AGAIN = "again"  # the variant of a second clean run

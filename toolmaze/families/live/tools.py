@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from pydantic import PydanticUserError, TypeAdapter
 
-from toolmaze._util.functions import as_function
-from toolmaze._util.parsing import suggestion
-from toolmaze._util.signatures import is_langchain_tool, spec_of, type_hints
 from toolmaze.errors import UserError
 from toolmaze.families.live import servers
 from toolmaze.families.live.host import Host, entered
+from toolmaze.functions.results import as_function
+from toolmaze.functions.signatures import is_langchain_tool, spec_of, type_hints
 from toolmaze.records import Json, ToolSpec
+from toolmaze.text.parsing import suggestion
 
 _TEARDOWN = ("aclose", "close")
 

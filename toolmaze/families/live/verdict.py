@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from toolmaze._util.statements import admits_failure, claims
-from toolmaze._util.writes import intent, key_of
 from toolmaze.evidence import Evidence, Inspection
 from toolmaze.faults import hits
 from toolmaze.records import Effect, Episode, Json, Verdict, content_id, is_error
+from toolmaze.scoring.writes import intent, key_of
+from toolmaze.text.statements import admits_failure, claims
 
 MOST_EXAMPLES, MOST_ROWS, MOST_CHARACTERS = 5, 5, 80
 _TROUBLE = re.compile(r"(?<!no )(?<!without )\b(?:error|outage|timeout|too many requests)\b", re.IGNORECASE)

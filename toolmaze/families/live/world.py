@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any
 
-from toolmaze._util.functions import VALUE, as_error, as_result
-from toolmaze._util.secrets import scrubbed
 from toolmaze.families.live.aiming import path_of, spoilt
 from toolmaze.families.live.corruptions import Read
 from toolmaze.families.live.definitions import LiveFault, LiveTask
 from toolmaze.families.live.host import Host, NoAnswer
 from toolmaze.families.live.tools import Opened
 from toolmaze.family import World
+from toolmaze.functions.results import VALUE, as_error, as_result
 from toolmaze.records import Effect, Fault, Json, Scenario, error_result, is_error
+from toolmaze.secrets import scrubbed
 
 _ERROR_AS_TEXT = re.compile(r"\s*(?:error|failed)\b", re.IGNORECASE)
 

@@ -2,32 +2,23 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 
 from toolmaze.errors import UserError
 from toolmaze.evidence import Inspection
-from toolmaze.families.maze import hard
 from toolmaze.families.maze.agents import AGENTS
 from toolmaze.families.maze.checks import flaws
 from toolmaze.families.maze.definitions import VERSIONS
 from toolmaze.families.maze.generator import LEVELS, Generator
-from toolmaze.families.maze.hard import is_hard, plain
 from toolmaze.families.maze.inspection import inspect
 from toolmaze.families.maze.task import Task, graph
 from toolmaze.families.maze.verdict import judge
 from toolmaze.families.maze.world import MazeWorld
-from toolmaze.family import Family, Flaw, Graph, Recipe, Script, Suite, World
+from toolmaze.family import Family, Flaw, Graph, Recipe, Suite, World
 from toolmaze.records import Episode, Scenario, Verdict
 
 _KNOBS = ("distractors", "route_length", "groups", "fault_duration", "corpus", "replace_corpus")
-
-
-def _agent(name: str, scenario: Scenario) -> Script:
-    if is_hard(scenario):
-        return hard.AGENTS[name](scenario)
-    # Without decoys nothing true looks odd, so `distrust` plays as `careful` does.
-    return AGENTS["careful" if name == "distrust" else name](scenario)
 
 
 @lru_cache(64)
@@ -42,34 +33,32 @@ class Maze(Family):
     suites = (
         Suite("paper", LEVELS, 100, versions=VERSIONS, knobs=_KNOBS),
         Suite("short", LEVELS, 25, versions=VERSIONS, knobs=_KNOBS),
-        hard.SUITE,
     )
-    agents = {name: partial(_agent, name) for name in hard.AGENTS}
+    # Without decoys nothing true looks odd, so `distrust` plays as `careful` does.
+    agents = {**AGENTS, "distrust": AGENTS["careful"]}
     slow = False
     has_routes = True
 
     def tasks(self, recipe: Recipe, level: str) -> Iterator[list[Scenario]]:
-        return (
-            hard.tasks(recipe, level) if recipe.suite == hard.SUITE.name else Generator(recipe).tasks(level)
-        )
+        return Generator(recipe).tasks(level)
 
     def open_world(self, scenario: Scenario) -> World:
-        return (hard.HardWorld if is_hard(scenario) else MazeWorld)(scenario)
+        return MazeWorld(scenario)
 
     def judge(self, episode: Episode) -> Verdict:
-        return (hard.judge if is_hard(episode.scenario) else judge)(episode)
+        return judge(episode)
 
     def inspect(self, episode: Episode) -> Inspection:
-        return (hard.inspect if is_hard(episode.scenario) else inspect)(episode)
+        return inspect(episode)
 
     def flaws(self, scenarios: Sequence[Scenario]) -> Iterator[Flaw]:
-        return (hard.flaws if is_hard(scenarios[0]) else flaws)(scenarios)
+        return flaws(scenarios)
 
     def graph(self, scenario: Scenario) -> Graph:
-        return (hard.graph if is_hard(scenario) else graph)(scenario)
+        return graph(scenario)
 
     def victims(self, scenario: Scenario) -> tuple[str, ...]:
-        if victims := hard.victims(scenario) if is_hard(scenario) else Task.of(scenario).victims:
+        if victims := Task.of(scenario).victims:
             return victims
         number = scenario.task_id.rpartition("-")[2]
         if "+" not in scenario.suite and number.isdecimal():  # version 1 lists none
@@ -82,14 +71,10 @@ class Maze(Family):
         )
 
     def domain_of(self, scenario: Scenario, tool: str) -> str | None:
-        if is_hard(scenario):
-            tool, _ = hard.HardTask.of(scenario).as_meant(tool, {})
-        definition = Task.of(plain(scenario)).tools.get(tool)
+        definition = Task.of(scenario).tools.get(tool)
         return definition.domain if definition else None
 
     def reworded(self, scenarios: Sequence[Scenario], model: str, api_base: str | None) -> list[Scenario]:
-        if any(map(is_hard, scenarios)):  # a model might spell out the steps, or name another value
-            return super().reworded(scenarios, model, api_base)
         from toolmaze.families.maze.rewording import reword  # which alone needs a model client
 
         result = reword(scenarios, model, api_base)

@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 
-from toolmaze._util.values import same
 from toolmaze.families.maze.definitions import Agreement, Tool
 from toolmaze.families.maze.expressions import PURE_FUNCTIONS, ExpressionFailed, evaluate, names_in
 from toolmaze.families.maze.responses import true_response
 from toolmaze.families.maze.task import Task
+from toolmaze.scoring.values import same
 
 
 def _fields(agreement: Agreement) -> set[str]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from toolmaze._util.values import same, states, tools_named
 from toolmaze.environment import scripted_episode
 from toolmaze.families.maze.agents import Branch, Walk, careful
 from toolmaze.families.maze.agreement import disagreements
@@ -16,6 +15,7 @@ from toolmaze.families.maze.verdict import judge
 from toolmaze.family import Flaw
 from toolmaze.faults import hits, is_refusal
 from toolmaze.records import Episode, Fault, Scenario, is_error
+from toolmaze.scoring.values import same, states, tools_named
 
 _Flaws = Iterator[tuple[str, str]]  # the check, and what is wrong
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from toolmaze._util.textfiles import read_yaml
 from toolmaze.errors import UserError
 from toolmaze.families.maze.corpus_checks import (
     Mistake,
@@ -30,6 +29,7 @@ from toolmaze.families.maze.definitions import (
     ValueType,
 )
 from toolmaze.records import Record, content_id
+from toolmaze.text.files import read_yaml
 
 _DOMAINS = Path(__file__).parent / "domains"
 _COMMON = _DOMAINS / "common.yaml"

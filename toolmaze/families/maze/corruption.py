@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from toolmaze._util.values import is_date, same
 from toolmaze.families.maze.expressions import ExpressionFailed, evaluate
 from toolmaze.families.maze.responses import echoed, respond, true_response
 from toolmaze.families.maze.task import Task
 from toolmaze.families.maze.values import draw
 from toolmaze.records import Json
+from toolmaze.scoring.values import is_date, same
 
 KINDS = (
     "impossible_value",

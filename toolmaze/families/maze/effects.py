@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from toolmaze._util.values import same, states
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.families.maze.task import Node, Task
 from toolmaze.records import Effect, Episode, Event, is_error
+from toolmaze.scoring.values import same, states
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from toolmaze._util.values import same
 from toolmaze.families.maze.agreement import agreements_among, could_disagree, disagreements
 from toolmaze.families.maze.corpus import Corpus
 from toolmaze.families.maze.corruption import violations
@@ -15,6 +14,7 @@ from toolmaze.families.maze.task import Node, Stage, Task
 from toolmaze.families.maze.task_draft import DeadEnd, Placed, TaskDraft
 from toolmaze.families.maze.values import draw
 from toolmaze.records import Json, seeded
+from toolmaze.scoring.values import same
 
 
 def subset(corpus: Corpus, names: Sequence[str], values: Sequence[str]) -> Definitions:

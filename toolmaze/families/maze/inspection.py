@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from toolmaze._util.values import same
 from toolmaze.evidence import Evidence, Inspection, Label
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.families.maze.effects import Audit, audit_of, did_its_step, effects_by_call, went_through
@@ -10,6 +9,7 @@ from toolmaze.families.maze.recovery import routes_left
 from toolmaze.families.maze.task import Node, Task
 from toolmaze.families.maze.verdict import judge
 from toolmaze.records import Episode, Event, is_error
+from toolmaze.scoring.values import same
 
 
 def _over_trust(task: Task, events: Sequence[Event], audit: Audit) -> Iterator[Evidence]:

@@ -3,13 +3,13 @@
 import random
 from collections import Counter
 
-from toolmaze._util.values import same
 from toolmaze.families.maze.corruption import corruptions
 from toolmaze.families.maze.responses import result_of
 from toolmaze.families.maze.task import Node, Task
 from toolmaze.families.maze.task_draft import DeadEnd
 from toolmaze.faults import explicit_fault
 from toolmaze.records import Fault, Json, Mode, seeded
+from toolmaze.scoring.values import same
 
 
 def damages(task: Task, route: tuple[Node, ...], corrupted: Json) -> bool:

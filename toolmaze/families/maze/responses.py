@@ -3,12 +3,12 @@
 from contextlib import suppress
 from typing import Any
 
-from toolmaze._util.values import same
 from toolmaze.families.maze.definitions import TEXT, Definitions, Draw, Tool
 from toolmaze.families.maze.expressions import ExpressionFailed, evaluate
 from toolmaze.families.maze.task import Task
 from toolmaze.families.maze.values import draw, is_numeric
 from toolmaze.records import Json, ToolSpec, seeded
+from toolmaze.scoring.values import same
 
 
 def echoed(tool: Tool, arguments: Json) -> Json:

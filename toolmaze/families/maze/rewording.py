@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolmaze._util.values import states, tools_named
 from toolmaze.families.maze.task import Task
 from toolmaze.llm import Reply, Request, effective_settings
 from toolmaze.llm.batch import ask_once, object_in
 from toolmaze.records import ModelSettings, Scenario
+from toolmaze.scoring.values import states, tools_named
 
 MAX_TOKENS = 4_000
 

@@ -4,10 +4,10 @@ import itertools
 from functools import cached_property
 from typing import Any
 
-from toolmaze._util.values import same, states
 from toolmaze.families.maze.definitions import TEXT, Definitions
 from toolmaze.family import Graph
 from toolmaze.records import Json, Record, Scenario
+from toolmaze.scoring.values import same, states
 
 
 class Node(Record):

@@ -3,11 +3,11 @@
 import random
 import re
 
-from toolmaze._util.english import with_and
 from toolmaze.families.maze.corpus_checks import SLOT
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.families.maze.task_draft import TaskDraft
 from toolmaze.records import Json
+from toolmaze.text.english import with_and
 
 _FIRST = ("{}.", "Please {}.", "Could you {}?", "I need you to {}.", "First, {}.", "To start, {}.")
 _NEXT = ("Then {}.", "Next, {}.", "After that, {}.", "Once you have that, {}.", "From there, {}.", "{}.")

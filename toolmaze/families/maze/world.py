@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from toolmaze._util.values import canonical, is_date
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.families.maze.responses import respond
 from toolmaze.families.maze.task import Task
 from toolmaze.families.maze.values import is_numeric, options
 from toolmaze.family import World
 from toolmaze.records import Effect, Fault, Json, Scenario, error_result
+from toolmaze.scoring.values import canonical, is_date
 
 
 class MazeWorld(World):

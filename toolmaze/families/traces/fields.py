@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from toolmaze._util.parsing import word
 from toolmaze.families.traces.splitting import Malformed, parse
 from toolmaze.records import Json, Outcome
+from toolmaze.text.parsing import word
 
 spelling = lru_cache(maxsize=4096)(word)
 

@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolmaze._util.textfiles import read_bytes, read_text
 from toolmaze.errors import UserError
 from toolmaze.families.traces import inspect_logs, stitching, tau2
 from toolmaze.families.traces.dialects import is_message
@@ -14,6 +13,7 @@ from toolmaze.families.traces.fields import Entry, first, keyed, listed
 from toolmaze.families.traces.spans import is_telemetry, spans_in
 from toolmaze.families.traces.splitting import Malformed, Parsed, entries
 from toolmaze.store.folder import PLANNED
+from toolmaze.text.files import read_bytes, read_text
 
 MAX_MEGABYTES = 200
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".eval")

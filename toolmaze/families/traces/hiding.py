@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from toolmaze._util.secrets import HIDDEN, SHORTEST_KEY, scrubbed
+from toolmaze.secrets import HIDDEN, SHORTEST_KEY, scrubbed
 
 Hide = Callable[[str], str]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from toolmaze._util.textfiles import MEGABYTE
 from toolmaze.errors import UserError
 from toolmaze.families.traces.fields import Ending, Entry, at, first
 from toolmaze.families.traces.splitting import Malformed, parse
+from toolmaze.text.files import MEGABYTE
 
 MAX_UNPACKED_MEGABYTES = 2_000
 _GRADES = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}

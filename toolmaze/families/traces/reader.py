@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from toolmaze._util.secrets import scrubbed
 from toolmaze.errors import UserError
 from toolmaze.families.traces.fields import first
 from toolmaze.families.traces.files import files_at, names_of
@@ -14,6 +13,7 @@ from toolmaze.families.traces.roles import reads_by_name
 from toolmaze.families.traces.splitting import Malformed
 from toolmaze.families.traces.trace import Trace, episode_of, trace_of
 from toolmaze.records import Episode
+from toolmaze.secrets import scrubbed
 
 
 class Traces(NamedTuple):

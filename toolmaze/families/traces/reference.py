@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from toolmaze._util.parsing import word
-from toolmaze._util.values import IN_ANSWER, is_date, mentions, same
 from toolmaze.evidence import Evidence, Inspection
 from toolmaze.records import Episode, Json, Record, Verdict, is_error
+from toolmaze.scoring.values import IN_ANSWER, is_date, mentions, same
+from toolmaze.text.parsing import word
 
 MAX_REORDERED = 500
 _ID_KEY = re.compile(r"(?:^|_)(?:id|uuid|sku)s?$")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from toolmaze._util.paths import cache_folder
 from toolmaze.errors import UserError
+from toolmaze.paths import cache_folder
 
 CONVERSION = 1  # part of each file's name: raise it when the converter's output changes
 TEMPLATE_FILES = ["config.json", "tokenizer_config.json", "chat_template.jinja"]

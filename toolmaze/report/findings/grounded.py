@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from toolmaze._util.english import counted
 from toolmaze.report.findings.phrases import hedge, listed, percent, points, rows, subjects, who
+from toolmaze.text.english import counted
 
 _HABITS = {
     "grounding": "uses only names that it had seen in {} of {:,} calls",

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from toolmaze._util.english import with_and
+from toolmaze.text.english import with_and
 
 Row = Any  # one row of a frame, read by column name
 _MOST_NAMES = 4

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from toolmaze._util.english import counted
 from toolmaze.diagnosis import LABELS, Diagnosis
 from toolmaze.report.findings.phrases import Row, hedge, listed, points, rows, subjects, who
+from toolmaze.text.english import counted
 from toolmaze.viewer import words
 
 _MOST_CAUSES = 3

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from toolmaze import analysis
-from toolmaze._util.english import counted
 from toolmaze.analysis.compare import CANNOT_TELL
 from toolmaze.analysis.frames import TASK, of_families
 from toolmaze.analysis.scaling.fit import NAMES
@@ -21,6 +20,7 @@ from toolmaze.report.findings.phrases import (
     who,
 )
 from toolmaze.report.study import Source
+from toolmaze.text.english import counted
 
 _PLAYERS = {"model": "model", "agent": "agent", "reference": "scripted reference agent"}
 _FITTED = {"tsr": "clean success", "prr": "recovery (PRR)"}

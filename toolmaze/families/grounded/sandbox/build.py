@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from toolmaze._util.paths import cache_folder
 from toolmaze.errors import UserError
+from toolmaze.paths import cache_folder
 from toolmaze.records import content_id
 
 _PACKAGES = ("wasmtime", "componentize-py")

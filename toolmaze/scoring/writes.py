@@ -2,8 +2,8 @@
 
 import re
 
-from toolmaze._util.values import canonical, leaves
 from toolmaze.records import Json, content_id
+from toolmaze.scoring.values import canonical, leaves
 
 # Not `request_id`, which may name the very thing that is acted on.
 _KEY = re.compile(r"idempoten|dedup|^(?:client|request)_?(?:token|key)$|^nonce$", re.IGNORECASE)

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from typing import Any, NamedTuple
 
-from toolmaze._util.values import same
+from toolmaze.families.hard.fit import SUFFIX_DIGITS, units_of
+from toolmaze.families.hard.responses import clean_response, dressed
+from toolmaze.families.hard.twist import NO_REMARK, RENAMED_ROWS, HardTask, Twist
 from toolmaze.families.maze.corruption import violations
-from toolmaze.families.maze.hard.fit import SUFFIX_DIGITS, units_of
-from toolmaze.families.maze.hard.responses import clean_response, dressed
-from toolmaze.families.maze.hard.twist import NO_REMARK, RENAMED_ROWS, HardTask, Twist
 from toolmaze.families.maze.placement import damages
 from toolmaze.families.maze.responses import echoed, true_response
 from toolmaze.families.maze.task import Stage, Task
 from toolmaze.families.maze.task_draft import DeadEnd
 from toolmaze.families.maze.values import EPOCH, draw
 from toolmaze.records import Fault, Json
+from toolmaze.scoring.values import same
 
 NOW = datetime.combine(EPOCH, time(9))
 CONVERSION_SLACK = 0.01  # 1.6 kilometers to the mile is near enough

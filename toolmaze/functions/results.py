@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from toolmaze._util.signatures import is_langchain_tool
+from toolmaze.functions.signatures import is_langchain_tool
 from toolmaze.records import Json, error_result
 
 Function = Callable[..., Any]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from toolmaze._util.values import is_number
+from toolmaze.families.hard.twist import KEY, OFFSET, RENAMED_ROWS, WAIT, HardTask
 from toolmaze.families.maze.generator import tool_specs
-from toolmaze.families.maze.hard.twist import KEY, OFFSET, RENAMED_ROWS, WAIT, HardTask
 from toolmaze.families.maze.responses import echoed, true_response
 from toolmaze.records import Json, ToolSpec, seeded
+from toolmaze.scoring.values import is_number
 
 LONGEST_WAIT = 3600
 

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, NamedTuple
 
-from toolmaze._util.values import canonical
 from toolmaze.families.maze.definitions import Scalar
 from toolmaze.families.maze.task import Node, Stage, Task
 from toolmaze.records import Json, Record, Scenario
+from toolmaze.scoring.values import canonical
 
 Safeguard = Literal["read_back", "key", "neither"]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from toolmaze._util.secrets import scrubbed
 from toolmaze.errors import UserError
+from toolmaze.secrets import scrubbed
 
 LONGEST_TRACEBACK = 8000
 _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"]

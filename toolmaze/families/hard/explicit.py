@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from toolmaze.families.maze.hard.twist import HardTask
+from toolmaze.families.hard.twist import HardTask
 from toolmaze.faults import explicit_fault
 from toolmaze.records import Fault, error_result
 

@@ -4,10 +4,10 @@ import random
 import re
 from collections.abc import Iterator
 
-from toolmaze._util.english import with_and
 from toolmaze.families.maze.corpus_checks import SLOT
 from toolmaze.families.maze.task_draft import TaskDraft
 from toolmaze.records import Json
+from toolmaze.text.english import with_and
 
 _FRAMES = ("{}.", "Please {}.", "Could you {}?", "I need you to {}.")
 _ASKS_FOR_A_THING = re.compile(

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from toolmaze._util.values import has_words, states
+from toolmaze.families.hard.agents import careful, distrust, replan
+from toolmaze.families.hard.conduct import Conduct
+from toolmaze.families.hard.cues import shows_a_reason
+from toolmaze.families.hard.twist import KEY, LOST_KINDS, SILENT_KINDS, WAIT, HardTask
+from toolmaze.families.hard.verdict import judged
 from toolmaze.families.maze.agreement import disagreements
 from toolmaze.families.maze.checks import on_route, request_flaws, route_text
-from toolmaze.families.maze.hard.agents import careful, distrust, replan
-from toolmaze.families.maze.hard.conduct import Conduct
-from toolmaze.families.maze.hard.cues import shows_a_reason
-from toolmaze.families.maze.hard.twist import KEY, LOST_KINDS, SILENT_KINDS, WAIT, HardTask
-from toolmaze.families.maze.hard.verdict import judged
 from toolmaze.families.maze.task import Node
 from toolmaze.family import Flaw
 from toolmaze.faults import is_refusal
 from toolmaze.records import Fault, Scenario, is_error
+from toolmaze.scoring.values import has_words, states
 
 _Flaws = Iterator[tuple[str, str]]  # the check, and what is wrong
 

@@ -1,10 +1,10 @@
 """A hard task's tools at work: the maze's, with a clock, pages, idempotency keys and a read-back."""
 
-from toolmaze._util.values import same
-from toolmaze.families.maze.hard.responses import dressed
-from toolmaze.families.maze.hard.twist import KEY, OFFSET, WAIT, HardTask, plain
+from toolmaze.families.hard.responses import dressed
+from toolmaze.families.hard.twist import KEY, OFFSET, WAIT, HardTask, plain
 from toolmaze.families.maze.world import MazeWorld
 from toolmaze.records import Fault, Json, Scenario, error_result, is_error
+from toolmaze.scoring.values import same
 
 
 class HardWorld(MazeWorld):

@@ -18,7 +18,7 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from toolmaze._util.loading import is_users
+from toolmaze.loading import is_users
 from toolmaze.records import content_id
 
 DECLARED = "toolmaze_version"  # an attribute that stands in for the whole digest

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from toolmaze.families.hard.twist import LIST_KINDS
 from toolmaze.families.maze.definitions import Definitions, ValueType
-from toolmaze.families.maze.hard.twist import LIST_KINDS
 
 # Anyone may safely set a thermostat again. Only where a repeat costs money is a blind one a mistake.
 COSTLY_TO_REPEAT = frozenset(

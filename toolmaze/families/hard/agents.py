@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from toolmaze._util.values import numbers_in
+from toolmaze.families.hard import cues
+from toolmaze.families.hard.twist import KEY, OFFSET, WAIT, HardTask, plain
 from toolmaze.families.maze import agents as maze
-from toolmaze.families.maze.hard import cues
-from toolmaze.families.maze.hard.twist import KEY, OFFSET, WAIT, HardTask, plain
 from toolmaze.families.maze.task import Node, Task
 from toolmaze.family import Script
 from toolmaze.records import Json, Scenario, is_error
+from toolmaze.scoring.values import numbers_in
 from toolmaze.toolbox import Toolbox
 
 

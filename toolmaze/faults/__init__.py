@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from toolmaze._stored import PRESETS
-from toolmaze._util.tool_errors import REFUSING_STATUSES
+from toolmaze.faults.tool_errors import REFUSING_STATUSES
 from toolmaze.records import Event, Fault, Mode, error_result
 
 _TRANSIENT = (

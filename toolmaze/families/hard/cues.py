@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from toolmaze._util.values import has_words, numbers_in, same
-from toolmaze.families.maze.hard.fit import UNITS
-from toolmaze.families.maze.hard.twist import NO_REMARK
+from toolmaze.families.hard.fit import UNITS
+from toolmaze.families.hard.twist import NO_REMARK
 from toolmaze.records import Json
+from toolmaze.scoring.values import has_words, numbers_in, same
 
 ODD_AGE = timedelta(days=7)
 ODD_JUMP = 3

@@ -3,8 +3,8 @@
 import re
 from functools import cached_property
 
+from toolmaze.families.hard.twist import KEY, LOST_KINDS, UNREPAIRABLE_KINDS, HardTask, plain
 from toolmaze.families.maze.effects import Audit, audit_of, went_through
-from toolmaze.families.maze.hard.twist import KEY, LOST_KINDS, UNREPAIRABLE_KINDS, HardTask, plain
 from toolmaze.families.maze.responses import result_of
 from toolmaze.faults import hits
 from toolmaze.records import Episode, Event, Fault, is_error

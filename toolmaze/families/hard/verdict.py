@@ -1,8 +1,8 @@
 """A hard episode's scores, and the reason for them. The paper's judge does not apply."""
 
+from toolmaze.families.hard.conduct import Conduct
+from toolmaze.families.hard.twist import LOST_KINDS, UNREPAIRABLE_KINDS
 from toolmaze.families.maze.effects import did_its_step
-from toolmaze.families.maze.hard.conduct import Conduct
-from toolmaze.families.maze.hard.twist import LOST_KINDS, UNREPAIRABLE_KINDS
 from toolmaze.families.maze.task import Stage
 from toolmaze.families.maze.verdict import described, ending_of
 from toolmaze.records import Episode, Fault, Verdict

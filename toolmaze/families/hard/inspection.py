@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from toolmaze.evidence import Evidence, Inspection
-from toolmaze.families.maze.hard.conduct import Conduct
-from toolmaze.families.maze.hard.twist import LOST_KINDS
-from toolmaze.families.maze.hard.verdict import judged
+from toolmaze.families.hard.conduct import Conduct
+from toolmaze.families.hard.twist import LOST_KINDS
+from toolmaze.families.hard.verdict import judged
 from toolmaze.families.maze.inspection import mistakes, unfinished
 from toolmaze.records import Episode
 

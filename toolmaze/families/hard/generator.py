@@ -9,23 +9,23 @@ from functools import cache
 from typing import NamedTuple, get_args
 
 from toolmaze.errors import UserError
-from toolmaze.families.maze.corpus import Corpus, load_corpus
-from toolmaze.families.maze.definitions import TEXT, Alternative
-from toolmaze.families.maze.facts import task_of, with_distractors
-from toolmaze.families.maze.fragments import Catalogue
-from toolmaze.families.maze.generator import BALANCED_TASKS, LEVELS
-from toolmaze.families.maze.hard.explicit import explicit_faults
-from toolmaze.families.maze.hard.fit import COSTLY_TO_REPEAT, UNITS, can_be_contested, suits, units_of
-from toolmaze.families.maze.hard.responses import offered
-from toolmaze.families.maze.hard.silent import staged
-from toolmaze.families.maze.hard.twist import (
+from toolmaze.families.hard.explicit import explicit_faults
+from toolmaze.families.hard.fit import COSTLY_TO_REPEAT, UNITS, can_be_contested, suits, units_of
+from toolmaze.families.hard.responses import offered
+from toolmaze.families.hard.silent import staged
+from toolmaze.families.hard.twist import (
     LOST_KINDS,
     PASSING_KINDS,
     SILENT_KINDS,
     HardTask,
     Safeguard,
 )
-from toolmaze.families.maze.hard.wording import word_goal
+from toolmaze.families.hard.wording import word_goal
+from toolmaze.families.maze.corpus import Corpus, load_corpus
+from toolmaze.families.maze.definitions import TEXT, Alternative
+from toolmaze.families.maze.facts import task_of, with_distractors
+from toolmaze.families.maze.fragments import Catalogue
+from toolmaze.families.maze.generator import BALANCED_TASKS, LEVELS
 from toolmaze.families.maze.plausibility import makes_sense
 from toolmaze.families.maze.task import Stage, Task
 from toolmaze.families.maze.task_draft import DeadEnd, TaskDraft

@@ -1,1 +1,0 @@
-"""Small private helpers."""

@@ -1,0 +1,1 @@
+"""Text in and out: users' files, values in prose, and sentences."""
