@@ -119,13 +119,13 @@ def ask_once(
     return {key: got.get(key) or Reply.model_validate(stored.replies[key]) for key in wanted}
 
 
-def object_in(text: str, key: str) -> Json | None:
-    """The first JSON object with `key` in a reply, which may wrap it in prose or a code fence."""
+def object_in(text: str, key: str | None = None) -> Json | None:
+    """The first JSON object (that has `key`) in a reply, which may wrap it in prose or a code fence."""
     for start in [index for index, character in enumerate(text) if character == "{"][:50]:
         try:
             found: Json = json.JSONDecoder().raw_decode(text, start)[0]
         except (ValueError, RecursionError):
             continue
-        if key in found:
+        if key is None or key in found:
             return found
     return None
