@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_serializer, model_validator
 
-from toolmaze._stored import upgraded_event, with_preset, without_preset
+from toolmaze._stored import upgraded_event
 from toolmaze.evidence import Inspection
 
 Json = dict[str, Any]
@@ -36,6 +36,13 @@ MODES: tuple[Mode, ...] = ("P0", "P1", "P2", "P3", "P4")
 EXPLICIT_MODES = ("P1", "P2")
 IMPLICIT_MODES = ("P3", "P4")
 PERMANENT_MODES = ("P2", "P4")
+# What a mode implies of its faults. A scenario's id and its stored form leave that out.
+FAULT_OF_MODE: dict[str, Json] = {
+    "P1": {"action": "block", "permanent": False},
+    "P2": {"action": "block", "permanent": True},
+    "P3": {"action": "change", "permanent": False},
+    "P4": {"action": "change", "permanent": True},
+}
 # Outcomes that say nothing about the agent. Such an episode is played again on resume.
 UNSCORED = {"provider_error": "the provider failed", "world_error": "the task's own code failed"}
 GIVE_UP = "give_up"
@@ -147,13 +154,18 @@ class Scenario(Record):
     def _read_faults(cls, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(given.get("faults"), list | tuple):
             return given
-        return given | {"faults": [with_preset(fault, given.get("mode")) for fault in given["faults"]]}
+        implied = FAULT_OF_MODE.get(str(given.get("mode")), {})
+        return given | {
+            "faults": [implied | one if isinstance(one, dict) else one for one in given["faults"]]
+        }
 
     @model_serializer(mode="wrap")
     def _write_faults(self, dump: Any) -> Any:
         fields = dump(self)
-        if faults := fields.get("faults"):
-            fields["faults"] = type(faults)(without_preset(fault, self.mode) for fault in faults)
+        for fault in fields.get("faults", ()):
+            for key, value in FAULT_OF_MODE.get(self.mode, {}).items():
+                if fault.get(key) == value:
+                    del fault[key]
         return fields
 
     @cached_property

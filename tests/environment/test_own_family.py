@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import toolmaze
-from toolmaze import family
+from toolmaze import registry
 from toolmaze.cli import main
 from toolmaze.report.building import build
 
@@ -30,7 +30,7 @@ def test_it_is_checked_and_estimated():
 
 
 def test_it_is_scored_and_diagnosed_without_its_code(folder, monkeypatch):
-    monkeypatch.setattr(family, "_users", {})
+    monkeypatch.setattr(registry, "_users", {})
     results = toolmaze.examine(folder).results()
     assert set(results["family"]) == {"vending"}
     assert results.groupby("model")["success"].sum().to_dict() == {"careful": 9, "retry": 3}
@@ -50,7 +50,7 @@ def test_it_is_reported(folder, tmp_path):
 def test_a_file_of_its_scenarios_plays_only_once_the_family_is_named(tmp_path, monkeypatch, capsys):
     file = str(tmp_path / "tasks.jsonl")
     assert main(["generate", *SUITE, "--out", file]) == 0
-    monkeypatch.setattr(family, "_users", {})
+    monkeypatch.setattr(registry, "_users", {})
     run = ["run", "--file", file, "--agent", "careful", "--out", str(tmp_path / "run")]
     assert main(run) == 2
     assert "--suite FILE.py:attr" in capsys.readouterr().err

@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from toolmaze._stored import PRESETS
 from toolmaze.families.grounded.task import Task
 from toolmaze.family import Recipe
-from toolmaze.faults import explicit_fault
-from toolmaze.records import IMPLICIT_MODES, MODES, Fault, Json, Mode, error_result, seeded
+from toolmaze.faults.catalogue import explicit_fault, unreadable
+from toolmaze.records import FAULT_OF_MODE, IMPLICIT_MODES, MODES, Fault, Json, Mode, seeded
 from toolmaze.scoring.values import IN_DATA, leaves, numbers_in
 
 RULES = {
@@ -17,17 +16,6 @@ RULES = {
 }
 _DATA_FIELDS = {"read_file": "content", "run_python": "output", "query": "rows"}
 _PAYLOAD = (*_DATA_FIELDS.values(), "written")
-_DEFECTS = (
-    (410, "gone", "The backend through which {tool} read {source} has been retired."),
-    (500, "reader_broken", "{tool} has a defect that makes it crash on {source} every time."),
-    (501, "not_implemented", "{tool} has no driver for the way that {source} is stored."),
-)
-# Version 1 of the suite drew its permanent errors from these.
-_REFUSALS = (
-    (402, "payment_required", "The plan no longer covers reading {source} with {tool}."),
-    (403, "forbidden", "The right to read {source} with {tool} was revoked."),
-    (451, "legally_blocked", "A legal order bars reading {source} with {tool}."),
-)
 _DEBUG_TEXT = "[DEBUG] <ResultBuffer object at 0x7f3a9c41d2e0> state=unflushed"
 _PEEK_ROWS = 10
 
@@ -65,16 +53,14 @@ def _fault(task: Task, tool: str, mode: Mode, recipe: Recipe) -> Fault:
             field=field,
             rule=RULES[kind],
             duration=duration,
-            **PRESETS[mode],
+            **FAULT_OF_MODE[mode],
         )
     if mode == "P1":
         return explicit_fault("data", tool, mode, rng, duration)
-    # The error names the data, since the tool still serves for everything else and the way round may need it.
-    status, code, message = rng.choice(_REFUSALS if recipe.version == 1 else _DEFECTS)
-    source = f"the table {task.source}" if task.database else task.source
-    next_step = "The same call will fail again. Read this data with another tool."
-    shown = error_result(status, code, message.format(source=source, tool=tool), next_step=next_step)
-    return Fault(group="data", node=tool, kind=code, shown=shown, duration=duration, **PRESETS[mode])
+    source = f"the table {task.source}" if task.database else str(task.source)
+    shown = unreadable(tool, source, rng, refusals=recipe.version == 1)
+    kind = shown["error"]["code"]
+    return Fault(group="data", node=tool, kind=kind, shown=shown, duration=duration, **FAULT_OF_MODE[mode])
 
 
 def payload(result: Json) -> str:
