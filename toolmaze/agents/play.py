@@ -3,16 +3,15 @@
 from functools import partial
 
 from toolmaze.agents.custom import Agent, checked_agent, load_agent, run_custom
+from toolmaze.agents.guarding import check_guards, episode_guards, guarded_model
 from toolmaze.agents.loop import run_model
 from toolmaze.agents.meter import Meter
 from toolmaze.environment import Environment, WorldError, play_script, reference_agent, unplayed
 from toolmaze.errors import UserError
-from toolmaze.guards import check_guards, tool_guards
-from toolmaze.guards.critic import Critic
 from toolmaze.llm import Complete, Endpoint
 from toolmaze.llm.models import check_usable
 from toolmaze.prompts import system_prompt
-from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, Episode, Trial
+from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, Episode, Objection, Trial
 from toolmaze.registry import family_of
 from toolmaze.threads import off_loop
 
@@ -58,9 +57,7 @@ async def play(
 
 def environment_of(trial: Trial) -> Environment:
     """The trial's environment, with the guards that it names."""
-    scenario, examples = trial.scenario, family_of(trial.scenario).examples(trial)
-    suite = scenario.suite, scenario.suite_version
-    return Environment(trial, tool_guards(trial.guards, scenario.request, scenario.tools, examples, suite))
+    return Environment(trial, episode_guards(trial))
 
 
 async def _opened(trial: Trial) -> Environment:
@@ -83,11 +80,10 @@ async def _play_model(trial: Trial, complete: Complete | None) -> Episode:
                 trial, lambda asked: (own if asked.model == trial.model else critics)(asked)
             )
     environment, meter = await _opened(trial), Meter(complete)
-    critic = Critic(meter.for_agent, meter.for_guard, trial.critic or trial.model)
+    objections: list[Objection] = []
     try:
-        ask = critic if "critic" in trial.guards else meter.for_agent
-        episode = await run_model(environment, trial.model, ask, meter)
-        return episode.model_copy(update={"objections": tuple(critic.objections)})
+        episode = await run_model(environment, trial.model, guarded_model(trial, meter, objections), meter)
+        return episode.model_copy(update={"objections": tuple(objections)})
     except BaseException:
         await environment.without_blocking(environment.close)
         raise

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from toolmaze.agents.meter import Meter
 from toolmaze.environment import ToolCall, ToolGuard
 from toolmaze.errors import UserError
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.contracts import Contracts, Example
+from toolmaze.guards.critic import Critic
 from toolmaze.guards.curate import Curate
 from toolmaze.guards.ground import Ground
 from toolmaze.guards.monitor import Monitor
@@ -15,9 +17,10 @@ from toolmaze.guards.recover import Recover
 from toolmaze.guards.retry import Retry
 from toolmaze.guards.second_source import SecondSource
 from toolmaze.guards.steps import Call, Guard, chained, drive
+from toolmaze.llm import Complete
 from toolmaze.paths import DATA
-from toolmaze.records import GIVE_UP, Json, ToolSpec
-from toolmaze.registry import plain_name
+from toolmaze.records import GIVE_UP, Json, Objection, Scenario, ToolSpec, Trial, content_id
+from toolmaze.registry import family_of, is_shipped, plain_name
 from toolmaze.text.parsing import suggestion
 
 GUARDS = ("retry", "recover", "monitor", "second-source", "ground", "curate", "critic")
@@ -88,3 +91,29 @@ def tool_guards(
         return drive(chained(guards, Call(name, arguments)), lambda step: call(step.tool, step.arguments))
 
     return [guarded] if guards else []
+
+
+@cache
+def _digest(contracts: Path) -> str:
+    return content_id(contracts.read_text(encoding="utf-8").split())[:12]
+
+
+def versions(names: Sequence[str], scenario: Scenario) -> dict[str, str]:
+    """A guard's first version goes without saying."""
+    found = {name: str(VERSIONS[name]) for name in names if VERSIONS.get(name, 1) > 1}
+    if "monitor" in names and is_shipped(family_of(scenario)):
+        found["contracts"] = _digest(contracts_file((scenario.suite, scenario.suite_version)))
+    return found
+
+
+def for_tools(trial: Trial) -> list[ToolGuard]:
+    scenario, examples = trial.scenario, family_of(trial.scenario).examples(trial)
+    suite = scenario.suite, scenario.suite_version
+    return tool_guards(trial.guards, scenario.request, scenario.tools, examples, suite)
+
+
+def for_model(trial: Trial, meter: Meter, objections: list[Objection]) -> Complete:
+    reviewer = trial.critic or trial.model
+    if "critic" not in trial.guards or reviewer is None:
+        return meter.for_agent
+    return Critic(meter.for_agent, meter.for_guard, reviewer, objections)

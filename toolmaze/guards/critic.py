@@ -89,8 +89,10 @@ def review(
 class Critic:
     """An episode's `Complete` under review. All requests but a step's first go through `for_guard`."""
 
-    def __init__(self, for_agent: Complete, for_guard: Complete, model: ModelSettings) -> None:
-        self.objections: list[Objection] = []
+    def __init__(
+        self, for_agent: Complete, for_guard: Complete, model: ModelSettings, objections: list[Objection]
+    ) -> None:
+        self.objections = objections
         self._for_agent, self._for_guard, self._model = for_agent, for_guard, model
 
     async def __call__(self, request: Request) -> Reply:
