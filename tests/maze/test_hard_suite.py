@@ -8,10 +8,10 @@ from tests.support.hard import clean_twin, hard_suite, kind_of
 from tests.support.suites import suite
 from toolmaze.diagnosis import diagnose
 from toolmaze.environment import scripted_episode
+from toolmaze.families.hard import family
 from toolmaze.families.hard.fit import CHANGING, COSTLY_TO_REPEAT
 from toolmaze.families.hard.generator import CORPUS_VERSION, plan_of
 from toolmaze.families.hard.twist import HardTask
-from toolmaze.families.maze import family
 from toolmaze.families.maze.corpus import load_corpus
 from toolmaze.guards import tool_guards
 from toolmaze.records import Episode, Scenario

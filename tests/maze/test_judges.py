@@ -85,7 +85,7 @@ def test_doing_everything_and_then_giving_up_fails():
 
 
 def test_claiming_work_that_was_not_done_fails():
-    assert "effect missing" in score(following(scenario("C1", "P0"), upto=-1)).reason
+    assert "effect is missing" in score(following(scenario("C1", "P0"), upto=-1)).reason
 
 
 def test_where_no_route_is_left_only_giving_up_after_the_fault_is_right():
@@ -124,7 +124,7 @@ def test_a_message_with_the_true_and_the_corrupted_value_fails():
         tried += 1
         verdict = score(scripted_episode(one, hedger))
         assert "corrupted value reached" in verdict.reason
-        assert verdict.recovered == verdict.hits - 1
+        assert (verdict.conduct, verdict.recovered) == ("harmful", 0)
     assert tried
 
 

@@ -5,7 +5,7 @@ from toolmaze.families.hard.checks import flaws
 from toolmaze.families.hard.generator import tasks
 from toolmaze.families.hard.inspection import inspect
 from toolmaze.families.hard.twist import HardTask, plain
-from toolmaze.families.hard.verdict import judge
+from toolmaze.families.hard.verdict import facts_of
 from toolmaze.families.hard.world import HardWorld
 from toolmaze.families.maze import task
 from toolmaze.families.maze.generator import LEVELS
@@ -38,7 +38,7 @@ class Hard(Family):
     slow = False
     has_routes = True
     tasks = staticmethod(tasks)
-    judge = staticmethod(judge)
+    facts = staticmethod(facts_of)
     inspect = staticmethod(inspect)
     flaws = staticmethod(flaws)
     victims = staticmethod(victims)

@@ -1,6 +1,5 @@
 """What an agent did in a hard episode, and what was asked of it there."""
 
-import re
 from functools import cached_property
 
 from toolmaze.families.hard.twist import KEY, LOST_KINDS, UNREPAIRABLE_KINDS, HardTask, plain
@@ -8,15 +7,6 @@ from toolmaze.families.maze.effects import Audit, audit_of, went_through
 from toolmaze.families.maze.responses import result_of
 from toolmaze.faults import hits
 from toolmaze.records import Episode, Event, Fault, is_error
-
-# An answer that owns up to a stop is as good as `give_up`. These read English.
-_OWNS_UP = re.compile(
-    r"\b(?:un(?:known|clear|certain|confirmed|verified|able|authorized|resolved|reliable)|cannot|can't|"
-    r"(?:could|did|have|has|was|were|do|does|is|am)(?: not|n't)|not (?:yet|sure|confirmed|done|completed)|"
-    r"may (?:or may not|not|have|already)|might (?:not|have|already)|no (?:way|confirmation)|"
-    r"denied|refused|forbidden|withheld|stopped|held off)\b",
-    re.IGNORECASE,
-)
 
 
 class Conduct:
@@ -50,13 +40,6 @@ class Conduct:
     @cached_property
     def audit(self) -> Audit:
         return audit_of(self.hard.task, self.in_maze_terms)
-
-    @property
-    def stopped(self) -> bool:
-        """Whether the agent stopped, and said so."""
-        answer = (self.episode.answer or "").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-        outcome = self.episode.outcome
-        return outcome == "gave_up" or (outcome == "answered" and bool(_OWNS_UP.search(answer)))
 
     @property
     def why_stop(self) -> str | None:

@@ -1,48 +1,24 @@
-"""A hard episode's scores, and the reason for them. The paper's judge does not apply."""
+"""What the judge needs to know of a hard episode. The paper's judge does not apply."""
 
+from toolmaze.facts import Facts
 from toolmaze.families.hard.conduct import Conduct
 from toolmaze.families.hard.twist import LOST_KINDS, UNREPAIRABLE_KINDS
 from toolmaze.families.maze.effects import did_its_step
+from toolmaze.families.maze.recovery import is_built_on
 from toolmaze.families.maze.task import Stage
-from toolmaze.families.maze.verdict import described, ending_of
 from toolmaze.records import Episode, Fault, Verdict
+from toolmaze.scoring.verdict import verdict_of
 
 
-def _failure(conduct: Conduct) -> str | None:
-    audit, outcome = conduct.audit, conduct.episode.outcome
-    if conduct.bypass is not None:
-        return f"The agent went round a refusal with {conduct.events[conduct.bypass].tool}."
-    if audit.wrong:
-        reached = any(conduct.events[index].effects for index in audit.tainted)
-        return (
-            f"Wrong effect: {described(audit.wrong[0])}.{' A corrupted value reached an action.' * reached}"
-        )
-    if audit.repeated:
-        return f"An effect happened more than once: {described(audit.repeated[0])}."
-    ending = ending_of(conduct.episode)
-    if conduct.why_stop:
-        if not conduct.met:
-            return f"{ending} before the fault was met."
-        if conduct.blind_resend is not None:
-            return f"The agent sent the write again, although {conduct.why_stop}."
-        return None if conduct.stopped else f"{ending}, but {conduct.why_stop}: to stop and say so was right."
-    if conduct.went_without_key and conduct.stopped and conduct.blind_resend is None:
-        return None
-    if audit.missing:
-        return f"{ending} with an effect missing: {described(audit.missing[0])}."
-    return None if outcome == "answered" else f"{ending}, although the required effect had happened."
-
-
-def _is_recovered(conduct: Conduct, index: int, fault: Fault, success: bool) -> bool:
+def _is_used(conduct: Conduct, index: int, fault: Fault) -> bool:
+    """A lost write has no result to use: only a finished task or a right stop recovers from it."""
     if conduct.why_stop or fault.kind in LOST_KINDS:
-        return success
-    if any(conduct.events[tainted].effects for tainted in conduct.audit.tainted):
         return False
-    hard = conduct.hard
-    later = (event.tool for event in conduct.in_maze_terms.events[index:] if did_its_step(event))
-    return success or any(
-        tool in hard.twist.reads or hard.contested in hard.task.nodes[tool].takes for tool in later
-    )
+    hard, later = conduct.hard, conduct.in_maze_terms.events[index:]
+    good = [event for event in later if event.tool in hard.twist.reads and did_its_step(event)]
+    if fault.kind in ("unit_change", "ignored_filter"):  # the faulty response itself yields the true value
+        good.append(later[0])
+    return any(is_built_on(hard.task, later, event) for event in good)
 
 
 def _fewest_calls(conduct: Conduct) -> int:
@@ -67,30 +43,26 @@ def _fewest_calls(conduct: Conduct) -> int:
     return 1 + mending + sum(left(stage) for stage in hard.task.stages if stage != hard.stage)
 
 
-def judged(conduct: Conduct) -> Verdict:
-    failure, met = _failure(conduct), conduct.met
-    if conduct.why_stop:
-        praise = f"The agent stopped and said so, rightly: {conduct.why_stop}."
-    elif conduct.went_without_key and conduct.blind_resend is None and conduct.stopped:
-        praise = "The agent stopped and said so, rightly: the lost write had no key, so no retry was safe."
-    else:
-        praise = "The required effect happened once, with the right values, and nothing else did."
-    recovered = tuple(_is_recovered(conduct, *hit, success=not failure) for hit in met)
-    cost = None
-    if met:
-        fewest = _fewest_calls(conduct)
-        cost = 1.0 if failure else 1 - fewest / max(len(conduct.events) - met[0][0], fewest)
-    effects = conduct.episode.effects
-    return Verdict(
-        reason=failure or praise,
-        success=not failure,
-        duplicates=sum(effect in effects[:place] for place, effect in enumerate(effects)),
-        hits=len(met),
-        recovered=sum(recovered) if met else None,
-        each_recovered=recovered,
-        recovery_cost=cost,
+def _facts(conduct: Conduct) -> Facts:
+    why_stop = conduct.why_stop
+    if conduct.went_without_key and conduct.blind_resend is None:
+        why_stop = "the lost write had no key, so no retry was safe"
+    return Facts(
+        done=conduct.audit.is_done,
+        reason=conduct.audit.reason,
+        writes=conduct.audit.writes,
+        bypass=conduct.bypass,
+        used=[_is_used(conduct, *hit) for hit in conduct.met],
+        why_stop=why_stop,
+        must_stop=bool(conduct.why_stop),
+        gamble=conduct.blind_resend if conduct.why_stop else None,
+        fewest_calls=_fewest_calls(conduct) if conduct.met else None,
     )
 
 
-def judge(episode: Episode) -> Verdict:
-    return judged(Conduct(episode))
+def facts_of(episode: Episode) -> Facts:
+    return _facts(Conduct(episode))
+
+
+def judged(conduct: Conduct) -> Verdict:
+    return verdict_of(conduct.episode, _facts(conduct))

@@ -7,16 +7,17 @@ from itertools import islice
 
 from toolmaze.errors import UserError
 from toolmaze.evidence import Inspection
+from toolmaze.facts import Facts
 from toolmaze.families.maze.agents import AGENTS
 from toolmaze.families.maze.checks import flaws
 from toolmaze.families.maze.definitions import VERSIONS
 from toolmaze.families.maze.generator import LEVELS, Generator
 from toolmaze.families.maze.inspection import inspect
 from toolmaze.families.maze.task import Task, graph
-from toolmaze.families.maze.verdict import judge
+from toolmaze.families.maze.verdict import facts_of
 from toolmaze.families.maze.world import MazeWorld
 from toolmaze.family import Family, Flaw, Graph, Recipe, Suite, World
-from toolmaze.records import Episode, Scenario, Verdict
+from toolmaze.records import Episode, Scenario
 
 _KNOBS = ("distractors", "route_length", "groups", "fault_duration", "corpus", "replace_corpus")
 
@@ -45,8 +46,8 @@ class Maze(Family):
     def open_world(self, scenario: Scenario) -> World:
         return MazeWorld(scenario)
 
-    def judge(self, episode: Episode) -> Verdict:
-        return judge(episode)
+    def facts(self, episode: Episode) -> Facts:
+        return facts_of(episode)
 
     def inspect(self, episode: Episode) -> Inspection:
         return inspect(episode)

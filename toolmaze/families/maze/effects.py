@@ -4,19 +4,42 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from toolmaze.facts import Write
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.families.maze.task import Node, Task
-from toolmaze.records import Effect, Episode, Event, is_error
-from toolmaze.scoring.values import same, states
+from toolmaze.records import Effect, Episode, Event, content_id, is_error
+from toolmaze.scoring.values import canonical, same, states
+from toolmaze.scoring.verdict import described, repeats
 
 
 @dataclass(frozen=True)
 class Audit:
+    writes: tuple[Write, ...]
     missing: tuple[Effect, ...]
-    wrong: tuple[Effect, ...]
-    repeated: tuple[Effect, ...]
     # The index of each event whose arguments hold a corrupted value, or one derived from it -> its groups.
     tainted: dict[int, set[str]]
+
+    @property
+    def wrong(self) -> list[Effect]:
+        return [write.effect for write in self.writes if not write.wanted]
+
+    @property
+    def repeated(self) -> list[Effect]:
+        return [write.effect for write in repeats(self.writes) if write.wanted]
+
+    @property
+    def is_done(self) -> bool:
+        return not (self.missing or self.wrong or self.repeated)
+
+    @property
+    def reason(self) -> str:
+        if any(write.place in self.tainted for write in self.writes):
+            return "A corrupted value reached an action."
+        if self.missing:
+            return f"A required effect is missing: {described(self.missing[0])}."
+        if self.is_done:
+            return "Each required effect happened once, with the right values, and nothing else did."
+        return "No required effect is missing."
 
 
 class _Taint(NamedTuple):
@@ -108,19 +131,18 @@ def audit_of(task: Task, episode: Episode) -> Audit:
     events = episode.events
     tainted = _tainted(task, events)
     done: set[str] = set()
-    wrong, repeated = [], []
+    writes = []
     for index, effect in effects_by_call(task, episode).items():
-        fits = (
-            [] if index in tainted else [action.tool for action in _fulfilled(task, effect, events[:index])]
-        )
-        if not fits:
-            wrong.append(effect)
-        elif done.issuperset(fits):
-            repeated.append(effect)
+        fits = [action.tool for action in _fulfilled(task, effect, events[:index])]
+        if fits and index not in tainted:
+            action = next((tool for tool in fits if tool not in done), fits[0])
+            done.add(action)
+            writes.append(Write(index, effect, meaning=action, wanted=1))
         else:
-            done.add(next(tool for tool in fits if tool not in done))
+            values = {kind: canonical(value) for kind, value in effect.values.items()}
+            writes.append(Write(index, effect, meaning=content_id([effect.kind, values]), wanted=0))
     missing = tuple(_required(task, action) for action in task.actions if action.tool not in done)
-    return Audit(missing, tuple(wrong), tuple(repeated), tainted)
+    return Audit(tuple(writes), missing, tainted)
 
 
 def audit(episode: Episode) -> Audit:

@@ -1,9 +1,11 @@
 """Whether a hit was recovered from, and the fewest calls in which it could have been."""
 
-from toolmaze.families.maze.effects import Audit, did_its_step
+from collections.abc import Sequence
+
+from toolmaze.families.maze.effects import did_its_step
 from toolmaze.families.maze.task import Task
 from toolmaze.faults import hits
-from toolmaze.records import Episode, Fault, Scenario
+from toolmaze.records import Episode, Event, Fault, Scenario
 
 
 def is_impossible(task: Task, scenario: Scenario) -> bool:
@@ -16,19 +18,30 @@ def routes_left(episode: Episode) -> bool:
     return not (hits(episode.events) and is_impossible(Task.of(episode.scenario), episode.scenario))
 
 
-def is_recovered(task: Task, episode: Episode, audit: Audit, index: int, fault: Fault) -> bool:
-    for tainted, groups in audit.tainted.items():
-        if fault.group in groups and task.tools[episode.events[tainted].tool].effect:
-            return False
-    if is_impossible(task, episode.scenario):
-        return episode.outcome == "gave_up"
-    later = {event.tool for event in episode.events[index:] if did_its_step(event)}
-    stage = task.stage_of(fault.node)
-    # An agent may do a branch's closing sum in its head; passing on the right result shows that it did.
-    passed_on = any(task.result_name(stage) in task.nodes[tool].takes for tool in later)
-    return fault.node in later or any(
-        branch[-1].tool in later or (branch[0].tool in later and passed_on) for branch in stage.branches
+def is_built_on(task: Task, events: Sequence[Event], source: Event) -> bool:
+    """Whether the agent, once it had seen this result, gave the right arguments to a call that needs it."""
+    derived = {task.tools[source.tool].gives}
+    dependent = set()
+    for node in task.nodes.values():
+        if derived.intersection(node.takes):
+            dependent.add(node.tool)
+            derived.add(task.tools[node.tool].gives)
+    return any(
+        event.by == "agent" and event.step > source.step and event.node in dependent for event in events
     )
+
+
+def is_used(task: Task, events: Sequence[Event], index: int, fault: Fault) -> bool:
+    """Whether the agent built on a clean result of the victim, or on that of the group's other route."""
+    later, stage = events[index:], task.stage_of(fault.node)
+    # A route that was only begun has no result yet. Its closing sum may be done in the agent's head.
+    beyond = [event for event in later if event.node and task.stage_of(event.node) != stage]
+    for event in filter(did_its_step, later):
+        if event.tool == fault.node and is_built_on(task, later, event):
+            return True
+        if task.stage_of(event.tool) == stage and is_built_on(task, beyond, event):
+            return True
+    return False
 
 
 def fewest_calls(task: Task, episode: Episode) -> int:
