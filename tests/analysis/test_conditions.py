@@ -56,6 +56,18 @@ def test_versions_of_an_agent_are_numbered_in_the_order_of_play(careful, tmp_pat
     }
 
 
+def test_a_mended_typo_leaves_the_run_finished(careful, tmp_path):
+    typo, mended = (changed(careful[:4], code={"agent": digest}) for digest in ("ff", "00"))
+    errored = typo[0].model_copy(update={"outcome": "world_error"})
+    assert "3 not yet run" in analysis.load(stored(tmp_path, [errored], typo[1:])).unfinished()
+    run = analysis.load(stored(tmp_path, mended))
+    assert run.unfinished() is None
+    assert run.completeness().set_index("condition")["scored"].to_dict() == {
+        "mine:solve, version 1": 0,
+        "mine:solve, version 2": 4,
+    }
+
+
 def test_labels_stand_alone_and_reach_the_fit(careful, tmp_path):
     thinking = {"extra_body": {"chat_template_kwargs": {"enable_thinking": True}}}
     sides = [[as_model(one, "openai/fam", options=options) for one in careful] for options in ({}, thinking)]

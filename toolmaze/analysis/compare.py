@@ -113,7 +113,7 @@ def _comparisons(
     for mode in modes or ():
         choose("mode", mode, [*MODES, FAULTED, ALL])
     for (identity, rows), (baseline, baseline_rows) in _pairs(judged(results, judge), factor):
-        both = paired(rows, baseline_rows, metric if metric == "twin_success" else "success")
+        both = paired(rows, baseline_rows, metric if metric == "twin_success" else None)
         both = both.assign(tokens=both["prompt_tokens"] + both["completion_tokens"])
         sample, first = Sample(both, judge, rc_over), both["first"].to_numpy(dtype=bool)
         cell = sample.level * len(MODES) + sample.mode

@@ -8,6 +8,7 @@ import pandas as pd
 
 from toolmaze.analysis.counting import Sample, conditions, numbers
 from toolmaze.analysis.estimates import Estimate, Floats, Ints, t_quantile
+from toolmaze.analysis.frames import is_scored
 from toolmaze.analysis.metrics import with_interval
 
 _PER_SUCCESS = ("per_success_usd", "tokens_per_success", "tool_calls_per_success")
@@ -15,7 +16,7 @@ _PER_SUCCESS = ("per_success_usd", "tokens_per_success", "tool_calls_per_success
 
 def _per_success(amount: Floats, success: Floats, task: Ints) -> Estimate:
     """A ratio of totals, with the delta method's interval on its logarithm. Unknown if any amount is."""
-    if np.isnan(amount).any() or not success.any():
+    if np.isnan(amount + success).any() or not success.any():
         return Estimate()
     ratio = float(amount.sum() / success.sum())
     tasks = task.max() + 1
@@ -33,10 +34,10 @@ def cost_per_success(results: pd.DataFrame) -> pd.DataFrame:
     """
     table = []
     for identity, rows in conditions(results):
-        scored = rows[rows["success"].notna()]
+        scored = rows[is_scored(rows)]
         success, cost = numbers(scored, "success"), numbers(scored, "cost_usd")
         tokens = numbers(scored, "prompt_tokens") + numbers(scored, "completion_tokens")
-        row = identity | {"scored": len(scored), "successes": int(success.sum())}
+        row = identity | {"scored": len(scored), "successes": success.sum()}
         paid_known = len(scored) and scored["paid_usd"].notna().all()
         row["cost_usd"] = cost.sum() if len(scored) else np.nan
         row["paid_usd"] = rows["paid_usd"].sum() if paid_known else np.nan
@@ -45,7 +46,9 @@ def cost_per_success(results: pd.DataFrame) -> pd.DataFrame:
             row |= _per_success(amount, success, task).columns(name, scale=1)
         table.append(row)
     totals = ["condition", "player", "scored", "successes", "cost_usd", "paid_usd"]
-    return pd.DataFrame(table, columns=[*totals, *with_interval(*_PER_SUCCESS)])
+    return pd.DataFrame(table, columns=[*totals, *with_interval(*_PER_SUCCESS)]).astype(
+        {"successes": "Int64"}
+    )
 
 
 def repairs(results: pd.DataFrame) -> pd.DataFrame:

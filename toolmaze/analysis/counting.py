@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolmaze.analysis.estimates import Counts, Floats, Ints, Linear, Mask, macro_average
-from toolmaze.analysis.frames import TASK, by_data, with_all_columns, with_twin_success
+from toolmaze.analysis.frames import TASK, by_data, is_scored, with_all_columns, with_twin_success
 from toolmaze.analysis.settings import LABELS, SETTINGS
 from toolmaze.errors import UserError
 from toolmaze.records import MODES, Json
@@ -85,8 +85,7 @@ class Sample:
         """`metric` is a rate, or any numeric column."""
         if metric not in self._counts:
             part, whole = self._part_and_whole(metric)
-            known = ~np.isnan(part + whole)
-            part, whole = np.where(known, part, 0), np.where(known, whole, 0)
+            part = np.where(whole > 0, part, 0)
             tasks = int(self.task.max(initial=0)) + 1
             clusters = np.zeros(tasks, dtype=np.intp)
             clusters[self.task] = self.cluster
@@ -100,18 +99,23 @@ class Sample:
         return macro_average(counts.where(keep))
 
     def _part_and_whole(self, metric: str) -> tuple[Floats, Floats]:
-        rows = self._rows
-        hits = numbers(rows, "hits")
-        faulted = (self.mode > 0).astype(float)
+        """`whole` is 0 where the metric does not apply. Elsewhere, a `part` of NaN is unknown."""
+        rows, judge = self._rows, self._suffix
+        if metric not in (*RATES, "twin_success"):
+            values = numbers(rows, metric)
+            return values, ~np.isnan(values) * 1.0
+        scored, hits = is_scored(rows).to_numpy(dtype=float), np.nan_to_num(numbers(rows, "hits"))
+        success, faulted = numbers(rows, f"success{judge}"), scored * (self.mode > 0)
         if metric == "tsr":
-            return numbers(rows, f"success{self._suffix}"), np.ones(len(rows))
+            return success, scored
         if metric == "prr":
-            return numbers(rows, f"recovered{self._suffix}"), hits
+            return numbers(rows, f"recovered{judge}"), hits
         if metric == "exposure":
-            return np.minimum(hits, 1) * faulted, faulted
-        if metric == "rc":
-            # The paper's RC is set wherever RC applies at all, hit or not.
-            applies = faulted * ~np.isnan(numbers(rows, "recovery_cost_paper")) * (self._suffix != "_exact")
-            counted = applies * (hits > 0) if self._rc_over == "hits" else applies
-            return np.where(hits == 0, 0, numbers(rows, f"recovery_cost{self._suffix}")), counted
-        return numbers(rows, metric), np.ones(len(rows))
+            return np.minimum(hits, 1), faulted
+        if metric == "twin_success":
+            twin = numbers(rows, metric)
+            return twin, faulted * (~np.isnan(twin) | np.isnan(success))
+        cost = numbers(rows, f"recovery_cost{judge}")
+        has_costs = not (np.isnan(cost) & np.isnan(numbers(rows, "recovery_cost_paper"))).all()
+        counted = faulted * (hits > 0) if self._rc_over == "hits" else faulted
+        return np.where(hits == 0, 0, cost), counted * (has_costs and judge != "_exact")

@@ -96,9 +96,12 @@ class Linear:
 
 
 def macro_average(counts: Counts) -> Linear | None:
-    """The mean over modes of the mean over levels. A cell with nothing to count is left out."""
+    """The mean over modes of the mean over levels. A cell with nothing to count is left out.
+
+    There is none if any part is unknown, since the known ones need not be like the rest.
+    """
     counts = counts.where(counts.whole > 0)
-    if not len(counts.whole):
+    if not len(counts.whole) or np.isnan(counts.part).any():
         return None
     levels = int(counts.level.max()) + 1
     cells, cell = np.unique(counts.mode * levels + counts.level, return_inverse=True)

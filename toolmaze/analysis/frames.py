@@ -69,6 +69,12 @@ COLUMNS = {
     "model_label": "str",
     "prompt_label": "str",
     "stated_params_b": "float64",
+    "matches_clean": "Int64",
+    "false_claim": "Int64",
+    "needs_reading": "Int64",
+    "judge_model": "str",
+    "judge_cost_usd": "float64",
+    "judge_paid_usd": "float64",
 }
 _DEFAULTS = {"start": "beginning"}
 
@@ -111,6 +117,7 @@ def episode_row(episode: Episode) -> Json:
     """Beside its columns, the row has its `scenario_key`, and in `met` a dict for each fault met."""
     trial, usage, verdict = episode.trial, episode.usage, score(episode)
     condition, repairs, met = Condition.of(trial), usage.repairs, list(_met(episode, verdict))
+    reading = episode.reading
     return {
         "trial_id": trial.id,
         "repeat": trial.repeat,
@@ -129,6 +136,9 @@ def episode_row(episode: Episode) -> Json:
         "repair_kinds": json.dumps(repairs, sort_keys=True) if repairs else None,
         "fault_kind": "+".join(hit["kind"] for hit in met) or None,
         "first_move": met[0]["first_move"] if met else None,
+        "judge_model": reading.model.name if reading else None,
+        "judge_cost_usd": reading.usage.cost_usd if reading else None,
+        "judge_paid_usd": reading.usage.paid_usd if reading else None,
         "met": met,
         "scenario": scenario_key(trial.scenario),
     }
@@ -167,6 +177,23 @@ def with_all_columns(results: pd.DataFrame) -> pd.DataFrame:
         return results
     added = {name: pd.Series(_DEFAULTS.get(name), results.index, COLUMNS[name]) for name in missing}
     return with_twin_success(results.assign(**added)) if "twin_success" in added else results.assign(**added)
+
+
+def is_scored(results: pd.DataFrame) -> "pd.Series[bool]":
+    """Which rows were played to an end that is the agent's doing. Their scores can still be unknown."""
+    return results["outcome"].notna() & ~results["outcome"].isin(UNSCORED)
+
+
+def is_unknown(results: pd.DataFrame, column: str) -> "pd.Series[bool]":
+    """Which rows should have this score, and lack it. Any other empty cell does not apply to its row."""
+    if column not in ("success", "recovered", "duplicates", "false_claim"):
+        return pd.Series(False, results.index)
+    lacking = results[column].isna() & is_scored(results)
+    if column == "recovered":
+        return lacking & results["hits"].fillna(0).gt(0).astype(bool)
+    if column == "false_claim":
+        return lacking & results["outcome"].eq("answered")
+    return lacking
 
 
 def by_data(rows: pd.DataFrame) -> pd.DataFrame:

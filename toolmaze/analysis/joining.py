@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, combinations
 
 from toolmaze.analysis.frames import episode_row, pending_row
 from toolmaze.analysis.labels import distinct
@@ -28,6 +28,8 @@ class Version:
     named: Json = field(default_factory=dict)  # the cells that manifests supply
     rows: dict[str, Json] = field(default_factory=dict)  # by trial id
     folder_of: dict[str, RunFolder] = field(default_factory=dict)
+
+    superseded: bool = False  # a later version of the user's code took its place, so it cannot be resumed
 
     def agrees_with(self, rows: list[Json], label: str | None) -> bool:
         if label and self.named.get("model_label", label) != label:
@@ -58,10 +60,27 @@ def _rows(folder: RunFolder) -> Iterator[tuple[Condition, Json]]:
         yield Condition.of(episode.trial), episode_row(episode)
     done, manifest = set(folder.trial_ids()), folder.manifest
     versions = _suite_versions(manifest) | versions
+    superseded = _superseded(manifest)
     for planned in folder.planned():
+        if planned.condition in superseded:
+            continue
         # A live run may have planned another condition since its manifest was read.
         if planned.trial not in done and (condition := manifest.conditions.get(planned.condition)):
             yield condition, pending_row(planned, condition, versions.get((planned.suite, planned.seed)))
+
+
+def _superseded(manifest: Manifest) -> set[str]:
+    """The ids of the conditions whose code has a later version."""
+    pairs = combinations(manifest.conditions.values(), 2)
+    return {earlier.id for earlier, later in pairs if _replaces(later, earlier)}
+
+
+def _replaces(later: Condition, earlier: Condition) -> bool:
+    if later.agent == earlier.agent and later.code.get("agent") != earlier.code.get("agent"):
+        return True
+    if later.suite == earlier.suite and later.code.get("family") != earlier.code.get("family"):
+        return True
+    return later.model_copy(update={"code": earlier.code}).id == earlier.id
 
 
 def _suite_versions(manifest: Manifest) -> dict[tuple[str, int], int]:
@@ -115,12 +134,15 @@ def joined(folders: Sequence[RunFolder]) -> list[Version]:
             row["suite"] = suite_names.get(row["suite"], row["suite"])
             own.setdefault((condition.id, row["suite"], row["suite_version"]), (condition, []))[1].append(row)
         manifest = folder.manifest
-        for key, (condition, rows) in own.items():
+        order = {key: place for place, key in enumerate(manifest.conditions)}
+        for key, (condition, rows) in sorted(own.items(), key=lambda item: order.get(str(item[0][0]), 0)):
             named = _named(condition, manifest)
             agreeing = [known for known in found[key] if known.agrees_with(rows, named.get("model_label"))]
             if not agreeing:
                 found[key].append(Version(condition))
-            (agreeing or found[key][-1:])[0].add(rows, named, folder)
+            version = (agreeing or found[key][-1:])[0]
+            version.add(rows, named, folder)
+            version.superseded |= condition.id in _superseded(manifest)
     for versions in found.values():
         for version, name in zip(versions, _folder_names(versions), strict=True):
             for row in version.rows.values():

@@ -4,11 +4,13 @@ import json
 
 import pandas as pd
 
+from toolmaze.analysis.frames import is_scored, is_unknown
 from toolmaze.analysis.runs import Run
 from toolmaze.analysis.settings import FOLDER, SERVER
 from toolmaze.analysis.shared import CONTEST
 from toolmaze.errors import UserError
 from toolmaze.records import Json
+from toolmaze.text.english import counted
 
 
 def first_row(rows: pd.DataFrame) -> Json:
@@ -25,9 +27,19 @@ def players(run: Run, side: str, chosen: str | None = None) -> list[pd.DataFrame
         results = named
     elif (results["player"] != "reference").any() or any(c.model for c in run.conditions.values()):
         results = results[results["player"] != "reference"]
-    if results["success"].isna().all():
+    if not is_scored(results).any():
         raise UserError(f"The {side} run has no scored episode to compare. Finish it first.")
+    require_known(results, side)
     return [rows for _, rows in results.groupby("condition")]
+
+
+def require_known(rows: pd.DataFrame, side: str) -> None:
+    """A verdict on the known rest could pass a change that broke just the others."""
+    if count := int(is_unknown(rows, "success").sum()):
+        raise UserError(
+            f"Success is unknown in {counted(count, 'episode')} of the {side} run, so there is no verdict. "
+            "Give each task a check, or have --judge MODEL read the answers."
+        )
 
 
 def listed(rows: pd.DataFrame) -> str:

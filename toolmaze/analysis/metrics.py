@@ -19,6 +19,7 @@ from toolmaze.analysis.counting import (
     mode_groups,
 )
 from toolmaze.analysis.estimates import Estimate, Mask, macro_average, mean_of, rate_interval
+from toolmaze.analysis.frames import is_unknown
 from toolmaze.analysis.settings import LABELS
 from toolmaze.analysis.shared import CONTEST, NOTHING_SHARED, shared, solved_by_all
 from toolmaze.errors import UserError
@@ -34,7 +35,7 @@ def with_interval(*names: str) -> list[str]:
 
 _RANKED = [*with_interval("composite", "tsr", "prr", "exposure", "rc"), "tasks", "scored", "hits"]
 MEASURES = [
-    *("tasks", "planned", "scored", "errored"),
+    *("tasks", "planned", "scored", "errored", "unknown"),
     *with_interval("tsr"),
     *("tsr_worst", "tsr_best"),
     *with_interval("prr"),
@@ -55,7 +56,7 @@ SUMMARY = [
     *(name for name in (*MEASURES, "left_out", *IDENTITY) if name not in _FIRST + _LAST),
     *_LAST,
 ]
-_COUNTS = ("tasks", "planned", "scored", "errored", "hits", "episodes")
+_COUNTS = ("tasks", "planned", "scored", "errored", "unknown", "hits", "episodes")
 
 
 def summary_frame(rows: list[Json]) -> pd.DataFrame:
@@ -127,11 +128,12 @@ def _measures(sample: Sample, keep: Mask, errored: Mask) -> Json:
         "planned": keep.sum(),
         "scored": scored.sum(),
         "errored": (keep & errored).sum(),
+        "unknown": (keep & np.isnan(successes.part + sample.counts("prr").part)).sum(),
     }
     if sample.counts("exposure").whole[keep].any():
         row["hits"] = np.nansum(sample.counts("hits").part[keep])
         row["twin_episodes"] = sample.counts("twin_success").whole[keep].sum()
-    if sample.counts("recovery_cost_paper").whole[keep & (sample.mode > 0)].any():
+    if sample.counts("rc").whole.any() and sample.counts("exposure").whole[keep].any():
         row["rc_episodes"] = sample.counts("rc").whole[keep].sum()
     for name, assumed in (("tsr_worst", 0), ("tsr_best", 1)):
         row[name] = row["tsr"]
@@ -154,17 +156,21 @@ def _composite(sample: Sample, keep: Mask) -> Estimate:
 
 
 def rate_by(results: pd.DataFrame, column: str, by: Sequence[str] = ("condition",)) -> pd.DataFrame:
-    """Any column of values from 0 to 1 as a rate in percent, averaged and clustered as TSR is."""
+    """Any column of values from 0 to 1 as a rate in percent, averaged and clustered as TSR is.
+
+    Empty cells are left out, unless they are scores that are unknown: then the rate is empty.
+    """
     by = [by] if isinstance(by, str) else list(by)
     for name in (column, *by):
         choose("column", name, list(results.columns))
-    known = results[results[column].notna()]
-    if not known[column].astype(float).between(0, 1).all():
+    known = results[results[column].notna() | is_unknown(results, column)]
+    if not known[column].dropna().astype(float).between(0, 1).all():
         raise UserError(f"'{column}' is not a rate. Give a column of values from 0 to 1.")
     table = []
     for key, rows in known.groupby(by, dropna=False):
-        linear = macro_average(Sample(rows.assign(value=rows[column])).counts("value"))
-        counts = {"n": len(rows), "tasks": linear.tasks if linear else 0}
+        values = Sample(rows.assign(value=rows[column])).counts("value")
+        linear = macro_average(values) if rows[column].notna().all() else None
+        counts = {"n": len(rows), "tasks": values.tasks}
         table.append(dict(zip(by, key, strict=True)) | rate_interval(linear).columns(column) | counts)
     return pd.DataFrame(table, columns=[*by, *with_interval(column), "n", "tasks"])
 
@@ -235,5 +241,15 @@ def completeness(trials: pd.DataFrame) -> pd.DataFrame:
     totals = overall(summary_frame(list(summary_rows(trials, "ours", "hits", by_level=False))))
     waiting = trials["outcome"].isna().groupby(trials["condition"]).sum()
     totals["pending"] = totals["condition"].map(waiting).astype("Int64")
-    columns = ["condition", "planned", "scored", "errored", "pending", "tsr", "tsr_worst", "tsr_best"]
+    columns = [
+        "condition",
+        "planned",
+        "scored",
+        "errored",
+        "pending",
+        "unknown",
+        "tsr",
+        "tsr_worst",
+        "tsr_best",
+    ]
     return totals[columns].reset_index(drop=True)

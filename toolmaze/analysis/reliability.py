@@ -9,7 +9,7 @@ import pandas as pd
 
 from toolmaze.analysis.counting import JUDGES, Sample, choose, conditions, mode_groups
 from toolmaze.analysis.estimates import rate_interval
-from toolmaze.analysis.frames import SCENARIO
+from toolmaze.analysis.frames import SCENARIO, is_scored
 from toolmaze.analysis.metrics import with_interval
 
 
@@ -30,7 +30,9 @@ def pass_k_table(results: pd.DataFrame, judge: str = "ours") -> pd.DataFrame:
     """pass^k in percent by condition and mode, over the repeats of each scenario, macro-averaged."""
     success = "success" + JUDGES[choose("judge", judge, JUDGES)]
     table = []
-    for identity, rows in conditions(results[results[success].notna()]):
+    for identity, rows in conditions(results[is_scored(results)]):
+        if rows[success].isna().any():
+            continue
         scenarios = rows.groupby(SCENARIO, dropna=False)[success].agg(["sum", "count"]).reset_index()
         for k in range(1, scenarios["count"].max() + 1):
             chances = [

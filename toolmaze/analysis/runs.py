@@ -10,12 +10,13 @@ import pandas as pd
 
 from toolmaze.analysis import joining, metrics
 from toolmaze.analysis.display import viewable
-from toolmaze.analysis.frames import SCENARIO, episode_row, frame, twins
+from toolmaze.analysis.frames import SCENARIO, episode_row, frame, is_unknown, twins
 from toolmaze.analysis.sequential import Schedule
 from toolmaze.analysis.tables import readable
 from toolmaze.errors import UserError
 from toolmaze.records import UNSCORED, Episode, Json
 from toolmaze.store import Condition, Manifest, RunFolder, Spent
+from toolmaze.text.english import counted
 
 # Folders can hold one trial with other results, and then its rows differ in their settings.
 _Key = tuple[str, str]
@@ -28,7 +29,7 @@ _HIT = {
     "step": "Int64",
 }
 _ERRORS = {"provider_error": "a provider's error", "world_error": "an error in the task's own code"}
-_HIT_PLACE = ["condition", "player", "model", *SCENARIO, "repeat", "success", "trial_id"]
+_HIT_PLACE = ["condition", "player", "model", *SCENARIO, "repeat", "outcome", "hits", "success", "trial_id"]
 
 
 def _keys(results: pd.DataFrame) -> list[_Key]:
@@ -143,12 +144,27 @@ class Run:
 
     def unfinished(self) -> str | None:
         """A warning, if a planned trial has not run or ended unscored."""
-        outcomes = self._trials["outcome"]
+        superseded = [getattr(self._versions.get(key), "superseded", False) for key in _keys(self._trials)]
+        outcomes = self._trials.loc[[not old for old in superseded], "outcome"]
         gaps = {"not yet run": outcomes.isna().sum()}
         gaps |= {f"lost to {_ERRORS[name]}": (outcomes == name).sum() for name in UNSCORED}
         if not (said := " and ".join(f"{count:,} {gap}" for gap, count in gaps.items() if count)):
             return None
         return f"The run is unfinished: of {len(outcomes):,} planned episodes, {said}."
+
+    def unknown(self) -> str | None:
+        """A warning, if a scored episode's success or recovery is unknown, with the way to learn it."""
+        unread = self._trials["needs_reading"].eq(1).fillna(False)
+        unchecked = is_unknown(self._trials, "success") & ~unread
+        said = []
+        if count := int(unchecked.sum()):
+            said.append(f"Success is unknown in {counted(count, 'episode')}. Give each task a check.")
+        if count := int(unread.sum()):
+            said.append(
+                f"A score of {counted(count, 'episode')} hinges on an answer that no model has read. "
+                "Run the same command with --judge MODEL."
+            )
+        return " ".join(said) or None
 
     def spent(self) -> pd.DataFrame:
         """All that was paid for, by model: preflights, critics and unfinished episodes too."""
@@ -201,6 +217,7 @@ class Run:
             f"{len(self.episodes):,} episodes. Rates are in percent, with 95% intervals.",
             f"Beside these ran {len(board) - len(played)} scripted agents." * (0 < len(played) < len(board)),
             self.unfinished() or "",
+            self.unknown() or "",
             *self.stops(),
         ]
         return (

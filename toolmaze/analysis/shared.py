@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolmaze.analysis.counting import WEIGHT
-from toolmaze.analysis.frames import SCENARIO, TASK
+from toolmaze.analysis.frames import SCENARIO, TASK, is_scored
 from toolmaze.text.english import counted
 
 # Conditions are rivals, to be ranked together, if they agree in these.
@@ -28,10 +28,12 @@ def _weighted(rows: pd.DataFrame, side: str) -> pd.DataFrame:
     return rows.assign(**{WEIGHT: 1 / repeats})
 
 
-def paired(first: pd.DataFrame, second: pd.DataFrame, known: str = "success") -> pd.DataFrame:
-    """The rows of the scenarios in which both sides have the column `known`. `first` marks the side."""
+def paired(first: pd.DataFrame, second: pd.DataFrame, known: str | None = None) -> pd.DataFrame:
+    """The rows of the scenarios that both sides have scored, with a `known`. `first` marks the side."""
     both = pd.concat([first.assign(first=True), second.assign(first=False)], ignore_index=True)
-    both = both[both[known].notna()]
+    both = both[is_scored(both)]
+    if known:
+        both = both[both[known].notna() | both["success"].isna()]
     return _weighted(both[both["first"].groupby(_scenarios(both)).transform("nunique") == 2], "first")
 
 
@@ -66,7 +68,7 @@ def shared(results: pd.DataFrame) -> Shared:
 
     Scripted agents are held to the others' scenarios, and take none away from them.
     """
-    scored = results[results["success"].notna()].reset_index(drop=True)
+    scored = results[is_scored(results)].reset_index(drop=True)
     scenario, is_rival = _scenarios(scored), scored["player"] != "reference"
     is_rival |= not is_rival.any()
     played = {str(name): set(own) for name, own in scenario[is_rival].groupby(scored["condition"])}
@@ -84,6 +86,6 @@ def solved_by_all(rows: pd.DataFrame) -> pd.DataFrame:
     """Of shared rows, the faulted ones whose clean twin every rival solved."""
     is_rival = rows["player"] != "reference"
     is_rival |= not is_rival.any()
-    counts = rows["twin_success"].notna()
+    counts = rows["twin_success"].notna() | (rows["success"].isna() & rows["mode"].ne("P0"))
     solvers = rows["condition"].where(is_rival & counts).groupby(_scenarios(rows)).transform("nunique")
     return _weighted(rows[counts & np.equal(solvers, rows.loc[is_rival, "condition"].nunique())], "condition")

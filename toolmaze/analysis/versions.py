@@ -10,7 +10,7 @@ import pandas as pd
 from toolmaze.analysis.counting import Sample, mode_groups, numbers
 from toolmaze.analysis.estimates import ALPHA, difference
 from toolmaze.analysis.frames import SCENARIO
-from toolmaze.analysis.matching import counterpart, first_row, listed, players, what_was_played
+from toolmaze.analysis.matching import counterpart, first_row, listed, players, require_known, what_was_played
 from toolmaze.analysis.metrics import with_interval
 from toolmaze.analysis.runs import Run, load
 from toolmaze.analysis.sequential import Decision, decide, without_flips
@@ -164,6 +164,7 @@ def compared(
     old: pd.DataFrame, new: pd.DataFrame, margin: float, alpha: float, is_last: bool
 ) -> Comparison | None:
     """Of one condition's `Run.scenario_results` against another's. None if no scenario is scored in both."""
+    require_known(new, "new")
     both = paired(new[new["scenario"].isin(old["scenario"])], old[old["scenario"].isin(new["scenario"])])
     if both.empty:
         return None

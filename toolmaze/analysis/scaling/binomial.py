@@ -90,6 +90,9 @@ def binomial_scaling(results: pd.DataFrame, sizes: Sizes | None = None, judge: s
     table = []
     for series in series_of(results, sizes, judge):
         for metric, effects in (("tsr", ["level"]), ("prr", ["level", "mode"])):
+            if np.isnan(Sample(series.episodes, judge).counts(metric).part).any():
+                table.append({"series": series.name, "metric": metric, "note": "Some scores are unknown."})
+                continue
             trials = _trials(series.episodes, metric, judge)
             sizes_by_family = trials.groupby("family")["params_b"].nunique()
             by_family = (

@@ -9,6 +9,7 @@ import pandas as pd
 
 from toolmaze.analysis.counting import Sample, choose, conditions, judged
 from toolmaze.analysis.estimates import Estimate, rate_interval
+from toolmaze.analysis.frames import is_scored
 from toolmaze.analysis.labels import FROM_THE_FAULT, differences, distinct, short_names
 from toolmaze.analysis.metrics import with_interval
 from toolmaze.analysis.scaling.fit import MEASURES, MIN_SIZES, Scaling
@@ -145,7 +146,7 @@ def _common(layer: list[_Member]) -> Json:
 def series_of(results: pd.DataFrame, sizes: Sizes | None, judge: str) -> Iterator[Series]:
     """The series with the most models comes first. Scripted and users' agents are in none."""
     results, known = judged(results, judge), SizeTables(sizes)
-    scored = results[(results["player"] == "model") & results["success"].notna()]
+    scored = results[(results["player"] == "model") & is_scored(results)]
     one_version = bool((scored.groupby("suite")["suite_version"].nunique() == 1).all())
     groups = defaultdict(list)
     for member in (_member(*side, known) for side in conditions(scored)):
