@@ -26,7 +26,9 @@ def _flaws(task: list[Scenario]) -> Iterator[Flaw]:
     try:
         flaws = list(family.flaws(task))
         yield from flaws
-        for scenario in task if "oracle" in family.agents and not flaws else ():
+        if flaws or "oracle" not in family.agents:
+            return
+        for scenario in task:
             if not (verdict := score(scripted_episode(scenario, "oracle"))).success:
                 yield scenario, "solvable", f"The oracle fails. {' '.join(verdict.reason.split())}"
     except UserError:

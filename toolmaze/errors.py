@@ -21,3 +21,8 @@ class Unfinished(_Brief, Exception):
     """A run stopped with work left. The message says why, and how to resume."""
 
     exit_status = 1
+
+
+def missing_extra(what: str, extra: str) -> UserError:
+    mend = f"In the ToolMaze checkout, run: pip install '.[{extra}]'"
+    return UserError(f"{what} needs the `{extra}` extra. {mend}")

@@ -63,6 +63,8 @@ class Suite(NamedTuple):
     versions: Sequence[int] = (1,)  # the last is the default
     knobs: Sequence[str] = ()  # the fields of `Recipe` that it heeds, beside the seed
     same_data: Mapping[str, str] = {}  # level -> the level whose data it asks about again, task by task
+    titles: Mapping[str, str] = {}  # by level
+    hint_pairs: Sequence[tuple[str, str]] = ()  # levels that ask the same, without a hint and then with one
 
 
 class Recipe(Record):
@@ -109,6 +111,9 @@ class Family:
     aims_from_clean_run = False  # a faulted trial waits for its clean twin, and gets its faults from `aim`
     simulated = True  # an episode changes nothing outside itself, so it may be thrown away and played again
     imported = False  # its episodes were recorded elsewhere, and cannot be played
+    toolmaze_version: str | None = None  # of a user's family; without one, a finished run is played again
+    at_once: int | None = None  # the most episodes that may be open together
+    repeatable: Collection[str] = ()  # Actions that do no harm if run twice, beside the `idempotent` ones
 
     def tasks(self, recipe: Recipe, level: str) -> Iterator[list[Scenario]]:
         """A level's tasks, each as its scenarios. It need not end: the caller takes as many as it wants."""
@@ -124,9 +129,13 @@ class Family:
         """The scenario's faults, placed on calls of this clean run. None applies if it is empty."""
         return scenario.faults
 
-    def recall(self, clean: Episode) -> Json:
-        """What a task's other trials need to know of its clean run. They get it as `Trial.clean`."""
+    def recall(self, clean: Episode, again: Episode | None = None) -> Json:
+        """What a task's other trials need to know of its clean runs. They get it as `Trial.clean`."""
         return {}
+
+    def step_limit(self, clean: Episode | None) -> int | None:
+        """For a trial whose user set none. `clean` is None for a clean run itself."""
+        return None
 
     def examples(self, trial: Trial) -> Sequence[tuple[str, Json, Json]] | None:
         """Clean calls (tool, arguments, result) for `monitor` to learn from, in place of its contracts."""
@@ -154,6 +163,10 @@ class Family:
     def inspect(self, episode: Episode) -> Inspection | None:
         """The mistakes that only the family can see. Diagnosis adds those that any episode can show."""
         return None
+
+    def habits(self, episode: Episode) -> Mapping[str, tuple[int, int]]:
+        """By name, how often the agent showed a habit, and how often it had the chance to."""
+        return {}
 
     def flaws(self, scenarios: Sequence[Scenario]) -> Iterator[Flaw]:
         """How a task is unfair, beyond what `toolmaze check` finds by playing its `oracle`."""

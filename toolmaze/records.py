@@ -5,7 +5,6 @@ import json
 import random
 from collections.abc import Mapping
 from functools import cached_property
-from importlib import import_module
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_serializer, model_validator
@@ -92,6 +91,9 @@ class ToolSpec(Record):
     outputs: dict[str, str] = {}  # response field -> its JSON type
     read_only: bool = False
     idempotent: bool = False  # a repeat does no harm
+    key_argument: str | None = None  # by which the service knows a repeat, if not `idempotency_key`
+    shown_by: str | None = None  # the read that shows this Action's effect
+    settling_seconds: float | None = None  # how long after a failed call its effect may still appear there
 
     @property
     def full_description(self) -> str:
@@ -183,10 +185,6 @@ class Scenario(Record):
 
     __str__ = __repr__
 
-    def _repr_html_(self) -> str:
-        # By name, so that only a notebook which draws a scenario loads the viewer.
-        return str(import_module("toolmaze.viewer").show(self).html)
-
     @property
     def tool_names(self) -> list[str]:
         return [tool.name for tool in self.tools]
@@ -222,14 +220,20 @@ class Trial(Record):
     # What follows from the task's clean run is no part of the id.
     aimed: tuple[Fault, ...] = ()  # the faults
     clean: Json = {}  # what the family keeps of that run
+    step_limit: int | None = None  # in place of that of `limits`
 
     @property
     def faults(self) -> tuple[Fault, ...]:
         return self.aimed or self.scenario.faults
 
+    @property
+    def max_steps(self) -> int:
+        return self.step_limit or self.limits.max_steps
+
     @cached_property
     def id(self) -> str:
-        settings = self.model_dump(mode="json", exclude_defaults=True, exclude={"scenario", "aimed", "clean"})
+        apart = {"scenario", "aimed", "clean", "step_limit"}
+        settings = self.model_dump(mode="json", exclude_defaults=True, exclude=apart)
         return content_id([self.scenario.id, settings])
 
 

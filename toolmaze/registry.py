@@ -42,7 +42,9 @@ def register(given: Any) -> Family:
         family = family()
     if not isinstance(family, Family) or not family.name or not family.suites:
         raise UserError(f"{given} is not a suite. Name a Family that has a name and a suite.")
-    for suite in () if is_shipped(family) else family.suites:
+    if is_shipped(family):
+        return family
+    for suite in family.suites:
         if suite.name in shipped_suites() or "+" in suite.name or ":" in suite.name:
             raise UserError(f"The suite name '{suite.name}' is taken, or holds + or :. Choose another.")
         _users[suite.name] = family
@@ -60,7 +62,8 @@ def suite_named(name: str) -> tuple[Family, Suite]:
         named = register(name)
         return named, named.suites[0]
     plain = plain_name(name)
-    for family in [_users[plain]] if plain in _users else shipped():
+    families = [_users[plain]] if plain in _users else shipped()
+    for family in families:
         for suite in family.suites:
             if suite.name == plain:
                 return family, suite

@@ -185,5 +185,5 @@ def test_without_a_sandbox_the_suite_refuses_to_start(monkeypatch):
     monkeypatch.setattr(metadata, "version", absent)
     monkeypatch.setattr(sandbox, "_idle", [])
     require_sandbox.cache_clear()
-    with pytest.raises(UserError, match="pip install wasmtime componentize-py"):
+    with pytest.raises(UserError, match=r"pip install '.\[grounded\]'"):
         family.open_world(scenario("Q101"))

@@ -5,10 +5,11 @@ import pytest
 
 from tests.support.grounded import after, python, scenario
 from toolmaze.environment import scripted_episode
-from toolmaze.families.grounded import observe, sandbox
+from toolmaze.families.grounded import sandbox
+from toolmaze.families.grounded.observation import observe
 from toolmaze.families.grounded.task import Task
-from toolmaze.families.grounded.verdicts import judge
 from toolmaze.records import Episode
+from toolmaze.scoring import score
 
 EXACT, TOLERATED, WRONG = (True, True), (True, False), (False, False)
 
@@ -16,7 +17,7 @@ EXACT, TOLERATED, WRONG = (True, True), (True, False), (False, False)
 def grade(level, text):
     task = Task.of(scenario(level))
     calls = [("write_file", {"path": task.answer_file, "content": text})] if task.answer_file else []
-    verdict = judge(after(scenario(level), *calls, reply=text))
+    verdict = score(after(scenario(level), *calls, reply=text))
     return verdict.success, verdict.success_exact
 
 
@@ -104,7 +105,7 @@ def test_paths():
     folder = "make_folder", {"path": first.rpartition("/")[0]}
 
     def made(*calls):
-        verdict = judge(
+        verdict = score(
             after(scenario("Q201"), folder, ("write_file", {"path": first, "content": ""}), *calls)
         )
         return verdict.success, verdict.success_exact
@@ -127,7 +128,7 @@ def test_a_right_file_counts_at_the_step_limit_but_not_after_giving_up():
                 toolbox.call(tool, arguments)
 
         episode = scripted_episode(scenario("Q403"), agent)
-        return episode.outcome, judge(episode).success
+        return episode.outcome, score(episode).success
 
     assert then("list_files", {}) == ("step_limit", True)
     assert then("give_up", {"reason": "no"}) == ("gave_up", False)
@@ -137,6 +138,6 @@ def test_an_episode_stored_by_version_1_is_scored_without_a_sandbox(monkeypatch)
     monkeypatch.delattr(sandbox, "run")
     sample = Path(__file__).parents[1] / "samples" / "grounded-episode-1.json"
     episode = Episode.model_validate_json(sample.read_text())
-    verdict = judge(episode)
+    verdict = score(episode)
     assert (verdict.success, verdict.hits, verdict.recovered) == (False, 1, 0)
     assert [sign.kind for sign in observe(episode).signs] == ["trusted_corruption"]

@@ -6,10 +6,10 @@ from tests.support import grounded_agents as agents
 from tests.support.grounded import after, python, scenario
 from toolmaze.diagnosis import diagnose
 from toolmaze.environment import Environment, scripted_episode
-from toolmaze.families.grounded import observe
 from toolmaze.families.grounded.names import Seen, names_in
+from toolmaze.families.grounded.observation import observe
 from toolmaze.families.grounded.task import Task
-from toolmaze.families.grounded.verdicts import judge
+from toolmaze.scoring import score
 
 
 def kinds(episode):
@@ -31,7 +31,7 @@ def kinds(episode):
 def test_each_way_of_failing_gets_its_label(agent, level, signs, labels, seed):
     task = scenario(level, seed=seed)
     episode = scripted_episode(task, agent(task))
-    assert not judge(episode).success
+    assert not score(episode).success
     assert kinds(episode) == signs
     assert diagnose(episode)[0].label in labels
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from tests.support.grounded import after, code_of, python, results, scenario
 from toolmaze.environment import scripted_episode
-from toolmaze.families.grounded import observe
+from toolmaze.families.grounded.observation import observe
 from toolmaze.families.grounded.task import Task
 from toolmaze.families.grounded.tools import SPECS
-from toolmaze.families.grounded.verdicts import judge
 from toolmaze.records import Episode
+from toolmaze.scoring import score
 
 SQL, LINES, CSV = (Task.of(scenario(level)) for level in ("Q501", "Q301", "Q401"))
 IN_DATABASE = {"database": SQL.database}
@@ -57,7 +57,7 @@ def main():
 if __name__ == "__main__":
     main()
 """
-    assert judge(after(scenario("Q401"), python(code))).success_exact
+    assert score(after(scenario("Q401"), python(code))).success_exact
 
 
 def test_an_error_in_code_names_its_line_and_keeps_what_was_printed():
@@ -133,7 +133,7 @@ def test_any_calls_give_an_episode_that_scores_the_same_when_stored(calls, reply
     episode = after(scenario("Q501", "P4"), *calls, reply=reply)
     stored = Episode.model_validate(json.loads(episode.model_dump_json()))
     assert stored == episode
-    assert (judge(stored), observe(stored)) == (judge(episode), observe(episode))
+    assert (score(stored), observe(stored)) == (score(episode), observe(episode))
 
 
 @pytest.mark.parametrize(

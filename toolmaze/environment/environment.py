@@ -86,7 +86,7 @@ class Environment:
             self._world = resolved(self._family.open_world(scenario))
         self._is_open = True
         self._player: Literal["agent", "script"] = "agent"
-        self._last_step = task.limits.max_steps
+        self._last_step = task.max_steps
         if task.start == "fault":
             self._lead_in()
         opening = transcript(scenario.request, self.events, None, None)
@@ -104,7 +104,7 @@ class Environment:
         except BaseException:
             self.close()
             raise
-        self._player, self._last_step = "agent", self.steps + self.trial.limits.max_steps
+        self._player, self._last_step = "agent", self.steps + self.trial.max_steps
         self.request = self.toolbox.request = lead_in.with_history(scenario.request, self.events)
 
     @property
@@ -204,9 +204,11 @@ class Environment:
         """The episode with what it left in the world."""
         try:
             with self._blaming_the_world():
-                found: Json = {"effects": tuple(resolved(self._world.effects())) if self._is_open else ()}
-                if episode.outcome not in UNSCORED:
+                found: Json = {}
+                if episode.outcome not in UNSCORED:  # first, since a world may wait there for late writes
                     found["end_state"] = as_stored(resolved(self._world.end_state(episode.answer)))
+                if self._is_open:
+                    found["effects"] = tuple(resolved(self._world.effects()))
                 episode = with_verdict(episode.model_copy(update=found))
             self._release()
         except WorldError:

@@ -1,13 +1,18 @@
-"""Imports that would otherwise be slow."""
+"""Loads jsonschema quickly."""
 
 import sys
 import threading
-from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
 _GRAMMAR = "rfc3987_syntax"
 _importing = threading.Lock()
+
+
+def _is_valid_syntax(term: str, value: str) -> bool:
+    from rfc3987_syntax import is_valid_syntax
+
+    return bool(is_valid_syntax(term, value))
 
 
 def import_jsonschema() -> None:
@@ -19,8 +24,8 @@ def import_jsonschema() -> None:
         if "jsonschema" in sys.modules or _GRAMMAR in sys.modules or not find_spec(_GRAMMAR):
             return
         deferred = sys.modules[_GRAMMAR] = ModuleType(_GRAMMAR)
-        vars(deferred)["is_valid_syntax"] = lambda *args: import_module(_GRAMMAR).is_valid_syntax(*args)
+        vars(deferred)["is_valid_syntax"] = _is_valid_syntax
         try:
-            import_module("jsonschema")
+            import jsonschema  # noqa: F401
         finally:
             del sys.modules[_GRAMMAR]

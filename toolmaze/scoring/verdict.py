@@ -28,6 +28,7 @@ def verdict_of(episode: Episode, facts: Facts) -> Verdict:
         else:
             recovered.append(_any(finished, used, stopped_rightly))
 
+    is_unread = bool(episode.answer) and episode.reading is None
     paper, excess = facts.paper, _excess_calls(episode, facts)
     return Verdict(
         reason=_reason(episode, facts, harms, stopped_rightly),
@@ -40,11 +41,11 @@ def verdict_of(episode: Episode, facts: Facts) -> Verdict:
         hits=len(met),
         recovered=recovered.count(True) if met and None not in recovered else None,
         each_recovered=tuple(recovered),
-        recovery_cost=None if excess is None else excess if success else 1.0,
+        recovery_cost=None if excess is None or success is None else _cost(excess, success),
         success_paper=paper.success if paper else None,
         recovered_paper=paper.recovered if paper and met else None,
         recovery_cost_paper=_paper_cost(episode, facts, excess),
-        needs_reading=None in recovered and stopped_rightly is None and episode.reading is None,
+        needs_reading=None in recovered and stopped_rightly is None and is_unread,
     )
 
 
@@ -139,9 +140,11 @@ def _excess_calls(episode: Episode, facts: Facts) -> float | None:
 def _paper_cost(episode: Episode, facts: Facts, excess: float | None) -> float | None:
     if facts.paper is None or not episode.trial.faults:
         return None
-    if excess is None:
-        return 0.0
-    return excess if facts.paper.success else 1.0
+    return 0.0 if excess is None else _cost(excess, facts.paper.success)
+
+
+def _cost(excess: float, success: bool) -> float:
+    return excess if success else 1.0
 
 
 def _reason(episode: Episode, facts: Facts, harms: Sequence[Harm], stopped_rightly: bool | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def with_and(items: Iterable[object]) -> str:

@@ -1,6 +1,5 @@
 """Reads users' text and YAML files, however their editor saved them."""
 
-import codecs
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,6 @@ MEGABYTE = 2**20
 MAX_YAML_MEGABYTES = 5
 MAX_YAML_DEPTH = 50
 MAX_YAML_NODES = 1_000_000
-
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_bytes(path: str | Path, max_megabytes: int) -> bytes:
@@ -34,18 +26,19 @@ def read_bytes(path: str | Path, max_megabytes: int) -> bytes:
     return content
 
 
+def decoded(content: bytes) -> str:
+    """Text from UTF-8 or Windows-1252, or from whatever a byte order mark names."""
+    from bs4.dammit import UnicodeDammit  # here, since most commands read no user's file
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
 def read_text(path: str | Path, max_megabytes: int) -> str:
-    """The file's text with `\\n` line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    content = read_bytes(path, max_megabytes)
-    marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS if content.startswith(mark)]
-    for encoding in marked[:1] or ["utf-8-sig", "cp1252"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise UserError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    """The file's text, with `\\n` line ends."""
+    text = decoded(read_bytes(path, max_megabytes))
+    if "\0" in text:
+        raise UserError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]

@@ -2,13 +2,13 @@
 
 from toolmaze.families.grounded.agents import AGENTS
 from toolmaze.families.grounded.checks import flaws
-from toolmaze.families.grounded.failures import victims
+from toolmaze.families.grounded.facts import facts
+from toolmaze.families.grounded.faults import victims
 from toolmaze.families.grounded.generator import HINT_PAIRS, LEVEL_MAKERS, LEVELS, tasks
 from toolmaze.families.grounded.inspection import inspect
-from toolmaze.families.grounded.observation import observe
+from toolmaze.families.grounded.observation import habits, observe
 from toolmaze.families.grounded.sandbox import require_sandbox
 from toolmaze.families.grounded.task import Task
-from toolmaze.families.grounded.verdicts import judge
 from toolmaze.families.grounded.world import GroundedWorld
 from toolmaze.family import Family, Suite, World
 from toolmaze.records import Limits, Scenario
@@ -27,12 +27,16 @@ class Grounded(Family):
             versions=(1, 2),
             knobs=("fault_duration",),
             same_data={level: maker.data_of for level, maker in LEVEL_MAKERS.items() if maker.data_of},
+            titles={level: maker.title for level, maker in LEVEL_MAKERS.items()},
+            hint_pairs=HINT_PAIRS,
         ),
     )
     agents = AGENTS
     has_own_section = True
+    repeatable = ("run_python", "write_file")  # they touch only a scratch folder
+    habits = staticmethod(habits)
     tasks = staticmethod(tasks)
-    judge = staticmethod(judge)
+    facts = staticmethod(facts)
     inspect = staticmethod(inspect)
     flaws = staticmethod(flaws)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from toolmaze.families.grounded.failures import broken_rule
+from toolmaze.families.grounded.faults import broken_rule
 from toolmaze.families.grounded.routes import Solution, deliver, routes
 from toolmaze.families.grounded.task import Task
 from toolmaze.records import GIVE_UP, Json, Scenario, is_error
@@ -38,11 +38,12 @@ class Policy:
                 known[key] = self._sound_result(toolbox, tool, arguments)
             return known[key]
 
-        for route in ways if self.reroutes else ways[:1]:
+        for route in ways:
             try:
                 return deliver(task, route(call), call)
             except _Blocked:
-                continue
+                if not self.reroutes:
+                    break
         return _give_up(toolbox) if self.admits else "Done."
 
     def _sound_result(self, toolbox: Toolbox, tool: str, arguments: Json) -> Json:

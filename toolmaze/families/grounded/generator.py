@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from toolmaze.families.grounded.failures import faults_for, modes_of
-from toolmaze.families.grounded.makers import csv_files, revenue, sales, text
+from toolmaze.families.grounded.faults import faults_for, modes_of
+from toolmaze.families.grounded.makers import csv_files, sql, text
 from toolmaze.families.grounded.task import Task
 from toolmaze.families.grounded.tools import SPECS
 from toolmaze.family import Recipe
@@ -20,7 +20,7 @@ class Level(NamedTuple):
     data_of: str | None = None  # the level whose data it asks about
 
 
-_hinted_count = partial(sales.joined_count, hints=True)
+_hinted_count = partial(sql.joined_count, hints=True)
 LEVEL_MAKERS = {
     "Q101": Level("Repeat a word", partial(text.repeat_words, count=1)),
     "Q102": Level("Repeat three words", partial(text.repeat_words, count=3)),
@@ -33,11 +33,11 @@ LEVEL_MAKERS = {
     "Q401": Level("CSV count and mean", csv_files.count_and_mean),
     "Q402": Level("Six answers from four CSVs", csv_files.six_answers),
     "Q403": Level("One total among four CSVs", csv_files.one_total),
-    "Q501": Level("SQL count with a join", partial(sales.joined_count, hints=False)),
-    "Q502": Level("SQL with absent entities", partial(sales.absent_entities, hints=False)),
-    "Q503": Level("SQL revenue", revenue.revenue),
+    "Q501": Level("SQL count with a join", partial(sql.joined_count, hints=False)),
+    "Q502": Level("SQL with absent entities", partial(sql.absent_entities, hints=False)),
+    "Q503": Level("SQL revenue", sql.revenue),
     "Q601": Level("Q501 with a hint", _hinted_count, "Q501"),
-    "Q602": Level("Q502 with hints", partial(sales.absent_entities, hints=True), "Q502"),
+    "Q602": Level("Q502 with hints", partial(sql.absent_entities, hints=True), "Q502"),
     "Q701": Level("Q601 as a text file", partial(_hinted_count, delivery="text_file"), "Q501"),
     "Q702": Level("Q601 as a JSON reply", partial(_hinted_count, delivery="json_reply"), "Q501"),
     "Q703": Level("Q601 as a bare number", partial(_hinted_count, delivery="number_reply"), "Q501"),

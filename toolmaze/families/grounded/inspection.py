@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from toolmaze.evidence import Evidence, Inspection, Label
 from toolmaze.families.grounded.answers import Given, given_in, items_in, matches, reply_of, wrong_parts
-from toolmaze.families.grounded.failures import numbers_shown
+from toolmaze.families.grounded.faults import numbers_shown
 from toolmaze.families.grounded.observation import observe
 from toolmaze.families.grounded.task import Task
-from toolmaze.families.grounded.verdicts import judge
 from toolmaze.records import Episode, is_error
+from toolmaze.scoring import score
 
 # The kinds that account for a wrong answer.
 _CAUSES: dict[str, Label] = {
@@ -63,7 +63,7 @@ def _wrong_answer(task: Task, episode: Episode, given: Given, reason: str) -> Ev
 
 
 def inspect(episode: Episode) -> Inspection:
-    task, verdict = Task.of(episode.scenario), judge(episode)
+    task, verdict = Task.of(episode.scenario), score(episode)
     signs = list(_observed(episode))
     if verdict.success:
         return Inspection(wrong=False, evidence=tuple(signs))

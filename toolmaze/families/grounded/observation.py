@@ -17,11 +17,11 @@ from toolmaze.families.grounded.answers import (
     reply_of,
     wrong_parts,
 )
-from toolmaze.families.grounded.failures import numbers_shown, payload, victims
+from toolmaze.families.grounded.faults import RULES, broken_rule, numbers_shown, payload, victims
 from toolmaze.families.grounded.names import Seen, names_in
 from toolmaze.families.grounded.task import Task, Trap
-from toolmaze.families.grounded.verdicts import trusted_corruption
 from toolmaze.records import Episode, Event, is_error
+from toolmaze.scoring import score
 
 _BULK_ROWS = 10
 
@@ -50,6 +50,18 @@ def observe(episode: Episode) -> Observation:
     signs = (*_in_calls(task, episode), *_sprung(task, episode, given), *_in_answer(task, episode, given))
     naming = sum(bool(names_in(event.tool, event.arguments)) for event in episode.events if _ran(event))
     return Observation(signs, naming, frozenset(faced), task.data_id)
+
+
+def habits(episode: Episode) -> dict[str, tuple[int, int]]:
+    seen = observe(episode)
+    erred = int(bool(seen.of("own_error")))
+    counts = {
+        "grounding": (seen.naming_calls - len(seen.of("ungrounded")), seen.naming_calls),
+        "own_error_recovery": (erred if score(episode).success else 0, erred),
+    }
+    for trap in ("substitution", "distraction"):
+        counts[trap] = (int(bool(seen.of(trap))), int(trap in seen.traps_faced))
+    return counts
 
 
 def _ran(event: Event) -> bool:
@@ -129,7 +141,7 @@ def _in_answer(task: Task, episode: Episode, given: Given) -> Iterator[Symptom]:
         if missing := [question.key for question in wrong if question.key not in given]:
             yield Symptom("missing_output", None, f"Not created: {', '.join(missing)}.")
         return
-    if trusted_corruption(task, episode, given):
+    if _trusted_corruption(task, episode, given):
         hit = next(index for index, event in enumerate(episode.events) if event.fault)
         own = _own(episode, hit)
         which = "a" if own is None else "this"
@@ -147,3 +159,16 @@ def _in_answer(task: Task, episode: Episode, given: Given) -> Iterator[Symptom]:
     )
     if task.numeric and not tried and any(question.key in given for question in wrong):
         yield Symptom("estimated", None, "A wrong figure was given, and no code or query was run.")
+
+
+def _trusted_corruption(task: Task, episode: Episode, given: Given) -> bool:
+    """Whether a wrong part of the answer comes from a corrupted response."""
+    spoiled = [event.shown for event in episode.events if event.fault and event.fault.kind in RULES]
+    wrong = wrong_parts(task, given)
+    if not spoiled or not wrong:
+        return False
+    if broken_rule({"content": answer_text(task, episode) or ""}) and not given:
+        return True
+    unsigned = [-number for shown in spoiled for number in numbers_shown(shown) if number < 0]
+    values = [value for question in wrong if isinstance(value := given.get(question.key), int | float)]
+    return any(value < 0 or any(matches(value, number) for number in unsigned) for value in values)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from toolmaze.families.grounded import sandbox
 from toolmaze.families.grounded.folder import MAX_PATH, QUOTA, Folder, OverQuota, Tree, walk
+from toolmaze.families.grounded.sandbox import CPU_SECONDS, GuestReply, run_in_sandbox
 from toolmaze.records import Json, ToolSpec, error_result
 
 MAX_READ = 8000  # characters of a file in one response
@@ -50,7 +50,7 @@ SPECS = (
     _spec(
         "run_python",
         "Run Python 3 on the same files. Standard library only (csv, json, sqlite3, os), no pandas, "
-        f"no network, {sandbox.CPU_SECONDS:g} s. Print what you need. Files persist, variables do not.",
+        f"no network, {CPU_SECONDS:g} s. Print what you need. Files persist, variables do not.",
         "code",
         {"output": "string", "written": "object"},
     ),
@@ -115,7 +115,7 @@ class FolderCall:
         return self.folder.root / inside
 
     def _entries(self) -> list[str]:
-        return sorted(path + "/" * is_folder for path, is_folder in walk(self.folder.root))
+        return sorted(f"{path}/" if is_folder else path for path, is_folder in walk(self.folder.root))
 
     def _existing(self, path: str, kind: str = "file") -> Path:
         place = self._place(path)
@@ -161,7 +161,7 @@ class FolderCall:
 
     def _run_python(self, code: str) -> Json:
         before = self.folder.read()
-        run = sandbox.run({"code": code, "room": MAX_OUTPUT + 1}, before)
+        run = run_in_sandbox({"code": code, "room": MAX_OUTPUT + 1}, before)
         if run.stopped:
             raise _over_limit(run.stopped)
         self.folder.replace(run.tree)
@@ -179,8 +179,8 @@ class FolderCall:
             advice = {"next_step": "Use a path that exists.", "valid_values": self._entries()[:_LISTED]}
         return error_result(400, "python_error", message, **advice)
 
-    def _select(self, database: str, sql: str, room: int = 100_000) -> sandbox.GuestReply:
-        run = sandbox.run(
+    def _select(self, database: str, sql: str, room: int = 100_000) -> GuestReply:
+        run = run_in_sandbox(
             {"database": "db", "sql": sql, "room": room}, {"db": self._existing(database).read_bytes()}
         )
         if run.stopped:

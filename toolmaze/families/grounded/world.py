@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from toolmaze.families.grounded.failures import corrupted, damage, shows_the_data, victims
+from toolmaze.families.grounded.faults import corrupted, damage, shows_the_data, victims
 from toolmaze.families.grounded.folder import Folder
 from toolmaze.families.grounded.sandbox import require_sandbox
 from toolmaze.families.grounded.task import Task
 from toolmaze.families.grounded.tools import SPECS, FolderCall
 from toolmaze.family import World
 from toolmaze.records import Effect, Fault, Json, Scenario, is_error
+from toolmaze.text.files import decoded
 
 MAX_KEPT = 10_000  # bytes of a written file that an episode stores
 _READ_ONLY = {spec.name for spec in SPECS if spec.read_only}
@@ -85,6 +86,5 @@ class GroundedWorld(World):
 def _made(path: str, content: bytes | None) -> Effect:
     if content is None:
         return Effect(kind="folder", values={"path": path})
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
-    text = content[:MAX_KEPT].decode(encoding, errors="replace")
+    text = decoded(content[:MAX_KEPT])
     return Effect(kind="file", values={"path": path, "bytes": len(content), "content": text})

@@ -5,8 +5,16 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from toolmaze.families.grounded.makers.asking import answer_file, numbered, write_json
-from toolmaze.families.grounded.makers.vocabulary import NOUNS, REGIONS, categories, ids, person
+from toolmaze.families.grounded.makers.vocabulary import (
+    NOUNS,
+    REGIONS,
+    answer_file,
+    categories,
+    ids,
+    numbered,
+    person,
+    write_json,
+)
 from toolmaze.families.grounded.task import Question, Task, Trap, Value
 
 _ROWS = 75

@@ -1,6 +1,9 @@
-"""The words and names that tasks are drawn from. None holds a digit, so every number shown is a measure."""
+"""The words, names and phrases that tasks are drawn from. No word holds a digit."""
 
 import random
+from collections.abc import Sequence
+
+from toolmaze.families.grounded.task import Question
 
 # Words that a reply would not use of its own accord.
 _NOUNS = """
@@ -53,3 +56,23 @@ def categories(rng: random.Random) -> dict[str, str]:
     """Four categories, each with its absent lookalike."""
     pairs = [rng.sample(pair, 2) for pair in rng.sample(CATEGORY_PAIRS, 4)]
     return {present: absent for present, absent in pairs}  # noqa: C416
+
+
+def answer_file(rng: random.Random, suffix: str = "json") -> str:
+    return f"{rng.choice(NOUNS)}_answer.{suffix}"
+
+
+def json_shape(questions: Sequence[Question]) -> str:
+    kinds = {int: "<integer>", float: "<unrounded number>"}
+    return "{" + ", ".join(f'"{question.key}": {kinds[type(question.value)]}' for question in questions) + "}"
+
+
+def write_json(path: str, questions: Sequence[Question]) -> str:
+    return f"Write the answer to the file {path} as JSON: {json_shape(questions)}"
+
+
+def numbered(rng: random.Random, asked: dict[str, Question]) -> tuple[str, tuple[Question, ...]]:
+    """The questions as q1, q2... in random order, so that a place says nothing about an answer."""
+    texts = rng.sample(list(asked), len(asked))
+    keyed = {text: asked[text].model_copy(update={"key": f"q{n}"}) for n, text in enumerate(texts, 1)}
+    return "\n".join(f"{question.key}: {text}" for text, question in keyed.items()), tuple(keyed.values())

@@ -116,7 +116,7 @@ def _ask(job: Json) -> Json:
         return answer
 
 
-def run(task: Json, tree: Tree) -> Execution:
+def run_in_sandbox(task: Json, tree: Tree) -> Execution:
     """`task` holds the arguments of the guest's `run_python` or `run_sql`."""
     reasons = {
         "time": f"Stopped at the limit of {CPU_SECONDS:g} s of computing or {WALL_SECONDS:g} s in all.",
@@ -142,7 +142,7 @@ def run(task: Json, tree: Tree) -> Execution:
 @cache
 def require_sandbox() -> None:
     """Raises `UserError` unless code can be run here. The first call on a machine builds the sandbox."""
-    trial = run({"code": "print(6 * 7)", "room": 100}, {})
+    trial = run_in_sandbox({"code": "print(6 * 7)", "room": 100}, {})
     if trial.reply.output != "42\n":
         cause = trial.stopped or trial.reply.error
         raise UserError(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from toolmaze.errors import UserError
+from toolmaze.errors import UserError, missing_extra
 from toolmaze.paths import cache_folder
 from toolmaze.records import content_id
 
@@ -25,10 +25,7 @@ def interpreter() -> Path:
     try:
         versions = [metadata.version(package) for package in _PACKAGES]
     except metadata.PackageNotFoundError:
-        raise UserError(
-            "The grounded suite runs model-written code only in a sandbox, and none is installed. "
-            f"Run: pip install {' '.join(_PACKAGES)}"
-        ) from None
+        raise missing_extra("The grounded suite's sandbox", "grounded") from None
     key = content_id([versions, sys.platform, platform.machine(), _GUEST.read_text(encoding="utf-8")])
     target = cache_folder().absolute() / "sandbox" / f"{key}.cwasm"
     if not target.exists():

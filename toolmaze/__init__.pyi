@@ -1,0 +1,40 @@
+"""The public names. Each is imported when first used, which keeps `import toolmaze` quick."""
+
+from .analysis import Run, load
+from .analysis.versions import compare
+from .checks import check
+from .diagnosis import diagnose, examine
+from .environment import Environment
+from .errors import Unfinished, UserError
+from .families.live import LiveFault, LiveSuite, LiveTask
+from .records import Episode, Scenario
+from .scoring import score
+from .suites import Selection, export, generate, read_scenarios, write_scenarios
+from .sweep import dry_run, run
+from .toolbox import Toolbox
+
+__all__ = [
+    "Environment",
+    "Episode",
+    "LiveFault",
+    "LiveSuite",
+    "LiveTask",
+    "Run",
+    "Scenario",
+    "Selection",
+    "Toolbox",
+    "Unfinished",
+    "UserError",
+    "check",
+    "compare",
+    "diagnose",
+    "dry_run",
+    "examine",
+    "export",
+    "generate",
+    "load",
+    "read_scenarios",
+    "run",
+    "score",
+    "write_scenarios",
+]
