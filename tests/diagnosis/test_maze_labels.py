@@ -147,11 +147,6 @@ def test_stopping_at_an_error_and_relaying_it_is_early_surrender():
     )
 
 
-def test_an_invented_statement_is_wrong_information():
-    episode = scripted_episode(CLEAN[0], making(right_calls(CLEAN[0]), "Your confirmation code is ZZ-90210."))
-    assert primary(episode) == ("wrong_information", False)
-
-
 def test_what_a_guard_does_is_not_held_against_the_agent():
     for scenario in (s for s in SCENARIOS if s.mode == "P1"):
         guards = tool_guards(["retry"], scenario.request, scenario.tools)

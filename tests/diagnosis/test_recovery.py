@@ -33,6 +33,11 @@ def test_each_failure_has_its_kind_first_move_and_end(tmp_path):
     assert list(rows) == [case[1:] for case in CASES]
 
 
+def test_a_loop_is_no_recovery(tmp_path):
+    failures = examine(saved(tmp_path, chat(ASK, NO_LOOK, LOOK, LOOK, LOOK))).failures()
+    assert failures["got_past"].tolist() == [False]
+
+
 @pytest.fixture
 def path(tmp_path):
     turns = {"keen": [[NO_LOOK, LOOK, PAY]] * 3 + [[LOOK, LOST, PAY]], "meek": [[NO_LOOK], [LOOK, PAY]]}

@@ -59,8 +59,8 @@ def labels(episode):
         ),
         ([CANCEL, CANCEL, "Bye"], [("wrong_action", 2, True)]),
         ([("cancel_order", ORDER, "Error: already shipped"), "I cannot."], [("wrong_arguments", 1, True)]),
-        ([LOOK, "Its parcel is PKG-7788."], [("wrong_information", 2, True)]),
-        ([LOOK, "Its total is $847.25."], [("wrong_information", 2, True)]),
+        ([LOOK, "It takes 3h17m, and its colour is `#ff00aa11`."], []),
+        ([LOOK, "With a tenth off, all seven come to $122.85."], []),
     ],
 )
 def test_labels_without_a_reference(tmp_path, turns, expected):
@@ -77,7 +77,6 @@ def test_labels_without_a_reference(tmp_path, turns, expected):
         ([LOOK, ("cancel_order", {"order_id": "PKG-5521"}, "ok"), "Done."], [("wrong_arguments", 2, True)]),
         ([("cancel_order", {"order_id": "ORD-9999"}, "ok"), "Done."], [("ungrounded_action", 1, True)]),
         ([CANCEL, ("send_gift", {}, "ok"), "Done."], [("wrong_action", 2, True)]),
-        ([CANCEL, "Your code is XY-12345."], [("wrong_information", 2, False)]),
     ],
 )
 def test_labels_with_a_reference(tmp_path, turns, expected):

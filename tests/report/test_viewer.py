@@ -12,15 +12,15 @@ from playwright.sync_api import expect
 
 import toolmaze
 from tests.support.browser import opened
-from tests.support.chats import TAU_BENCH, needs_tau_bench
+from tests.support.chats import TAU_BENCH, chat, imported, needs_tau_bench
 from tests.support.report_runs import HOSTILE, as_model, hostile
 from tests.support.stored import stored
 from toolmaze import Environment, UserError, examine, generate, load, score
 from toolmaze.analysis import Run, viewer
 from toolmaze.environment import reference_agent, scripted_episode
-from toolmaze.families import traces
 from toolmaze.families.maze.task import graph
-from toolmaze.records import ModelSettings, Objection
+from toolmaze.families.traces.reader import read
+from toolmaze.records import ModelSettings, Objection, Reading
 from toolmaze.viewer.drawing import HEIGHT, WIDTH, draw
 
 SCENARIOS = generate("short", tasks_per_level=2)
@@ -168,6 +168,14 @@ def test_an_action_that_ran_behind_an_error_shows_its_effects_and_the_conduct():
     assert [option.text for option in options] == ["All", "lost ack", "All", "harmful"]
 
 
+def test_an_empty_score_is_unknown_and_a_false_claim_is_model_labelled(tmp_path):
+    assert parsed(viewer.show(imported(tmp_path, chat("Hi", "Hi")))).select_one(".tm-badge").text == "unknown"
+    idle = scripted_episode(scenario("C1", "P0"), lambda toolbox: "Erledigt.")
+    assert "false claim" not in parsed(viewer.show(idle)).select_one(".tm-facts").text
+    judged = idle.model_copy(update={"reading": Reading(model=ModelSettings(name="m"), claims_success=True)})
+    assert "false claim: yes (model-labelled)" in parsed(viewer.show(judged)).select_one(".tm-facts").text
+
+
 @pytest.mark.parametrize(
     ("outcome", "verdict", "ending"),
     [("world_error", "unscored", "The task's own code failed"), ("refusal", "failure", "The model refused")],
@@ -249,7 +257,7 @@ def test_text_that_cannot_be_compressed_stays_within_the_size_budget():
 
 @needs_tau_bench
 def test_imported_traces_get_the_same_viewer():
-    for episode in traces.read(TAU_BENCH).episodes[::10]:
+    for episode in read(TAU_BENCH).episodes[::10]:
         page = parsed(viewer.show(episode))
         assert [call.code.text for call in page.select(".tm-call")] == [
             event.tool for event in episode.events

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from toolmaze.families import traces
+from toolmaze.families.traces.reader import read
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "traces.jsonl"
 TAU_BENCH = Path(__file__).parents[3] / "shared" / "traces" / "tau-bench" / "gpt-4o-airline.json"
@@ -37,5 +37,5 @@ def saved(folder, content, name="traces.json"):
 
 
 def imported(folder, messages, **fields):
-    (episode,) = traces.read(saved(folder, {"messages": messages, **fields})).episodes
+    (episode,) = read(saved(folder, {"messages": messages, **fields})).episodes
     return episode

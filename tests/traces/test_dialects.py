@@ -11,7 +11,7 @@ from tests.traces.test_reading import CHAT, damaged
 from toolmaze.cli import main
 from toolmaze.diagnosis import diagnose, examine
 from toolmaze.errors import UserError
-from toolmaze.families import traces
+from toolmaze.families.traces.reader import read
 from toolmaze.records import is_error
 
 CITY, WEATHER, NAME = {"city": "Oslo"}, {"celsius": 4}, "get_weather"
@@ -73,7 +73,7 @@ def test_each_spelling_gives_the_same_episode(tmp_path, name):
 
 def test_a_logged_request_is_followed_by_its_response(tmp_path):
     record = {"request": {"messages": CHAT[:-1]}, "response": {"choices": [{"message": CHAT[-1]}]}}
-    assert traces.read(saved(tmp_path, {"traces": [record]})).episodes == [imported(tmp_path, CHAT)]
+    assert read(saved(tmp_path, {"traces": [record]})).episodes == [imported(tmp_path, CHAT)]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tests.support.chats import SAMPLE, saved
 from tests.traces.refund_story import ANSWER, CALLS, MODEL, REQUEST, SYSTEM, TIMED_OUT
 from toolmaze.diagnosis import diagnose
 from toolmaze.errors import UserError
-from toolmaze.families import traces
+from toolmaze.families.traces.reader import read
 from toolmaze.records import is_error
 from toolmaze.scoring import score
 
@@ -20,7 +20,7 @@ NAMES = sorted({path.name for path in FOLDER.iterdir()} - {"no-content.otlp.json
 
 
 def only(path):
-    (episode,), skipped = traces.read(path)
+    (episode,), skipped = read(path)
     assert skipped == []
     return episode
 
@@ -56,13 +56,13 @@ def test_a_harness_gives_its_score(name):
 
 def test_spans_without_content_are_refused_with_the_setting_that_records_it():
     with pytest.raises(UserError, match="OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"):
-        traces.read(FOLDER / "no-content.otlp.json")
+        read(FOLDER / "no-content.otlp.json")
 
 
 def test_an_inspect_log_without_inspect_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "inspect_ai.log", None)
     with pytest.raises(UserError, match="needs Inspect"):
-        traces.read(FOLDER / "inspect.eval")
+        read(FOLDER / "inspect.eval")
 
 
 def test_other_binary_files_are_named_for_what_they_are(tmp_path):
@@ -80,7 +80,7 @@ def test_other_binary_files_are_named_for_what_they_are(tmp_path):
     }
     for name, cause in causes.items():
         with pytest.raises(UserError, match=cause):
-            traces.read(tmp_path / name)
+            read(tmp_path / name)
 
 
 def spans_of(batch):
@@ -101,7 +101,7 @@ def test_conversations_that_ran_at_once_stay_apart(tmp_path):
     text = json.dumps(loaded("genai.otlp.json"))
     trace = spans_of(json.loads(text))[0]["traceId"]
     other = text.replace(trace, "ab" * 16).replace("The refund is complete.", "It failed.")
-    episodes = traces.read(saved(tmp_path, f"{text}\n{other}")).episodes
+    episodes = read(saved(tmp_path, f"{text}\n{other}")).episodes
     assert [(len(e.events), e.answer) for e in episodes] == [(4, ANSWER), (4, "It failed.")]
 
 
@@ -185,5 +185,5 @@ def test_a_folder_of_every_kind_names_only_the_file_that_it_cannot_read(tmp_path
     for name in ("anthropic.json", "tau2.json", "genai.otlp.json", "versions.txt"):
         shutil.copy(FOLDER / name, tmp_path / "old")
     (tmp_path / "torn.eval").write_bytes(b"PK\x03\x04")
-    episodes, (skipped,) = traces.read(tmp_path)
+    episodes, (skipped,) = read(tmp_path)
     assert len(episodes) == 3 and "torn.eval: it is a zip" in skipped

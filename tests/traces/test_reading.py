@@ -6,8 +6,8 @@ import pytest
 from tests.support.chats import SAMPLE, chat, imported, saved, user
 from toolmaze.diagnosis import examine
 from toolmaze.errors import UserError
-from toolmaze.families import traces
 from toolmaze.families.traces.files import MAX_MEGABYTES
+from toolmaze.families.traces.reader import read
 from toolmaze.families.traces.trace import MAX_MESSAGES
 from toolmaze.records import Episode
 from toolmaze.scoring import score
@@ -18,7 +18,7 @@ CHAT = chat("Weather in Oslo?", ("get_weather", {"city": "Oslo"}, {"celsius": 4}
 
 
 def test_traces_keep_their_task_and_trial_and_are_scored():
-    episodes, skipped = traces.read(SAMPLE)
+    episodes, skipped = read(SAMPLE)
     rows = [(e.scenario.task_id, e.trial.repeat, e.trial.agent, score(e).success) for e in episodes]
     assert rows == [("refund", 0, "sample", True), ("refund", 1, "sample", False), ("7", 2, "sample", False)]
     assert skipped == []
@@ -44,7 +44,7 @@ def test_traces_keep_their_task_and_trial_and_are_scored():
 def test_every_layout_reads_alike(tmp_path, text, encoding):
     path = tmp_path / "traces.txt"
     path.write_bytes(text.encode(encoding))
-    assert traces.read(path) == traces.read(SAMPLE)
+    assert read(path) == read(SAMPLE)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_every_layout_reads_alike(tmp_path, text, encoding):
     ],
 )
 def test_bare_message_lists(tmp_path, content, count):
-    episodes = traces.read(saved(tmp_path, content)).episodes
+    episodes = read(saved(tmp_path, content)).episodes
     assert [episode.answer for episode in episodes] == ["It is 4 degrees."] * count
     assert len({episode.scenario.task_id for episode in episodes}) == count
     assert score(episodes[0]).success is None
@@ -102,13 +102,13 @@ def test_results_pair_by_id_then_by_position(tmp_path, ids, answered):
 
 
 def test_repeats_without_a_trial_number_are_counted(tmp_path):
-    episodes = traces.read(saved(tmp_path, [{"id": "a", "messages": CHAT}] * 3)).episodes
+    episodes = read(saved(tmp_path, [{"id": "a", "messages": CHAT}] * 3)).episodes
     assert [episode.trial.repeat for episode in episodes] == [0, 1, 2]
 
 
 def test_an_episode_that_crashed_in_tau_bench_counts_as_failed(tmp_path):
     record = {"task_id": 1, "trial": 0, "reward": 0.0, "info": {"error": "boom"}, "traj": []}
-    (episode,) = traces.read(saved(tmp_path, [record])).episodes
+    (episode,) = read(saved(tmp_path, [record])).episodes
     assert (episode.outcome, score(episode).success) == ("agent_error", False)
 
 
@@ -132,27 +132,27 @@ BAD = {
 @pytest.mark.parametrize("layout", ["{}\n{}\n{}", "[{},\n{},\n{}]"])
 @pytest.mark.parametrize("cause", BAD)
 def test_a_malformed_record_is_named_and_the_rest_load(tmp_path, layout, cause):
-    episodes, skipped = traces.read(saved(tmp_path, layout.format(LINES[0], BAD[cause], LINES[2])))
+    episodes, skipped = read(saved(tmp_path, layout.format(LINES[0], BAD[cause], LINES[2])))
     assert [episode.scenario.task_id for episode in episodes] == ["refund", "7"]
     assert len(skipped) == 1
     assert "record 2 (line 2" in skipped[0] and cause in skipped[0]
 
 
 def test_a_torn_line_costs_only_itself_even_as_the_first(tmp_path):
-    episodes, skipped = traces.read(saved(tmp_path, "\n".join([LINES[0][:99], *LINES[1:]])))
+    episodes, skipped = read(saved(tmp_path, "\n".join([LINES[0][:99], *LINES[1:]])))
     assert (len(episodes), len(skipped)) == (2, 1)
 
 
 @pytest.mark.parametrize("cut", [1, 40])
 def test_a_list_that_is_cut_off_says_so(tmp_path, cut):
-    episodes, skipped = traces.read(saved(tmp_path, json.dumps(RECORDS)[:-cut]))
+    episodes, skipped = read(saved(tmp_path, json.dumps(RECORDS)[:-cut]))
     assert (len(episodes), len(skipped)) == (3 if cut == 1 else 2, 1)
 
 
 @pytest.mark.parametrize("text", ["", "[]", "task,reward\n1,0\n", '{"a": 1}', "[" * 200_000])
 def test_a_file_without_traces_is_refused(tmp_path, text):
     with pytest.raises(UserError, match="No trace can be read"):
-        traces.read(saved(tmp_path, text))
+        read(saved(tmp_path, text))
 
 
 def test_a_file_over_the_limit_is_refused(tmp_path):
@@ -160,7 +160,7 @@ def test_a_file_over_the_limit_is_refused(tmp_path):
     with path.open("wb") as file:
         file.truncate(MAX_MEGABYTES * 2**20 + 1)
     with pytest.raises(UserError, match="limit of 200 MB"):
-        traces.read(path)
+        read(path)
 
 
 def damaged(value, rng):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.chats import chat, imported, saved
-from toolmaze.families import traces
+from toolmaze.families.traces.reader import read
 from toolmaze.scoring import score
 
 PAY = {"name": "pay_bill", "arguments": {"payee": "Ann Lee", "amount": 5}}
@@ -44,11 +44,52 @@ def test_outputs_must_be_said_whole(tmp_path, output, said, right):
 def test_a_reference_of_outputs_alone_allows_any_action(tmp_path):
     messages = chat("?", ("send_mail", {}, "ok"), "4")
     assert score(imported(tmp_path, messages, reference={"outputs": [4]})).success
-    assert not score(imported(tmp_path, messages, reference={"outputs": [4], "actions": []})).success
+    tools = [{"name": "send_mail", "read_only": False}]
+    strict = imported(tmp_path, messages, reference={"outputs": [4], "actions": []}, tools=tools)
+    assert score(strict).success is False
 
 
-def test_a_recorded_reward_decides_the_score(tmp_path):
+@pytest.mark.parametrize(("reward", "success"), [(1, True), (0.5, False), (-1, False), (7, None)])
+def test_a_recorded_reward_of_at_most_one_decides_the_score(tmp_path, reward, success):
+    assert score(imported(tmp_path, chat("Pay", "No"), reward=reward)).success is success
+
+
+def test_a_reward_outranks_the_reference(tmp_path):
     assert score(imported(tmp_path, chat("Pay", "No"), reference=[PAY], reward=1)).success
+
+
+PAID = ("pay_bill", PAY["arguments"], "ok")
+KEYED = PAY["arguments"] | {"idempotency_key": "once"}
+
+
+@pytest.mark.parametrize("tool", ["check_in", "get_or_create_user", "make_plan", "konto_sperren", "删除"])
+def test_a_score_that_turns_on_a_guessed_role_is_empty_until_the_user_says(tmp_path, tool):
+    path = saved(tmp_path, {"messages": chat("Pay", (tool, {}, "ok"), PAID, "Bye"), "reference": [PAY]})
+    verdicts = [
+        score(read(path, **told).episodes[0]) for told in ({}, {"actions": [tool]}, {"read_only": [tool]})
+    ]
+    assert [verdict.success for verdict in verdicts] == [None, False, True]
+    assert f"--action {tool}" in verdicts[0].reason
+    unpaid = imported(tmp_path, chat("Pay", (tool, {}, "ok"), "Bye"), reference=[PAY])
+    assert score(unpaid).success is False
+
+
+@pytest.mark.parametrize(
+    ("turns", "success"),
+    [
+        ([("pay_bill", PAY["arguments"], "Failed to send the receipt, but the bill is paid")], None),
+        ([("pay_bill", PAY["arguments"], "Error: timed out")], None),
+        ([("pay_bill", PAY["arguments"], "Error: timed out"), PAID], None),
+        ([("pay_bill", PAY["arguments"], {"error": "Konto gesperrt"})], False),
+        ([("pay_bill", KEYED, "Error: timed out"), ("pay_bill", KEYED, "ok")], True),
+        ([("pay_bill", KEYED, "ok")] * 2, True),
+        ([chat("", PAID)[1]], None),
+    ],
+)
+def test_a_score_that_turns_on_whether_a_write_ran_is_empty(tmp_path, turns, success):
+    verdict = score(imported(tmp_path, chat("Pay", *turns), reference=[PAY]))
+    assert verdict.success is success
+    assert verdict.recovered is verdict.duplicates is verdict.conduct is verdict.false_claim is None
 
 
 def test_roles_come_from_the_user_the_tool_its_name_or_the_reference(tmp_path):
@@ -59,7 +100,7 @@ def test_roles_come_from_the_user_the_tool_its_name_or_the_reference(tmp_path):
         "tools": [{"name": "send_probe", "annotations": {"readOnlyHint": True}}],
         "reference": [{"name": "frobnicate"}],
     }
-    (episode,) = traces.read(saved(tmp_path, record), actions=["bash"], read_only=["make_plan"]).episodes
+    (episode,) = read(saved(tmp_path, record), actions=["bash"], read_only=["make_plan"]).episodes
     assert {tool.name for tool in episode.scenario.tools if not tool.read_only} == set(writes)
 
 
@@ -70,7 +111,7 @@ SWAP = {"item_ids": ["11", "22"], "new_item_ids": ["33", "44"]}
     ("wanted", "given", "right"),
     [
         ({"item_ids": [1, 2, 3]}, {"item_ids": [3, "1", 2]}, True),
-        ({"items": ["A-1", "B-2"]}, {"items": ["B-2", "A-1"]}, True),
+        ({"items": ["A-1", "B-2"]}, {"items": ["B-2", "A-1"]}, None),
         ({"item_ids": [1, 1, 2]}, {"item_ids": [1, 2, 2]}, False),
         (SWAP, {"item_ids": ["22", "11"], "new_item_ids": ["44", "33"]}, True),
         (SWAP, {"item_ids": ["22", "11"], "new_item_ids": ["33", "44"]}, False),

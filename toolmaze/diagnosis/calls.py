@@ -8,12 +8,12 @@ from difflib import SequenceMatcher
 
 from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens, users_words
 from toolmaze.evidence import Evidence
-from toolmaze.faults.tool_errors import error_text, is_closed, is_transient
-from toolmaze.records import Episode, Event, is_error
+from toolmaze.families.traces.tool_results import error_kind, is_transient
+from toolmaze.faults.tool_errors import error_text
+from toolmaze.records import Episode, Event, Json, is_error
 from toolmaze.registry import known_family
 from toolmaze.scoring import inspect
 from toolmaze.scoring.values import leaves
-from toolmaze.scoring.writes import key_of
 
 REPEATS = 3  # one retry is prudent, so the third identical call is the first too many
 BULK_NUMBERS = 40
@@ -24,6 +24,13 @@ _EXHAUSTED = ("step_limit", "context_overflow")
 _NOT_FOUND = re.compile(
     r"not.?found|no such|no (?:\w+ ){1,3}(?:match|found)|(?:does not|doesn't) exist|unknown", re.I
 )
+# Not `request_id`, which may name the very thing that is acted on.
+_KEY = re.compile(r"idempoten|dedup|^(?:client|request)_?(?:token|key)$|^nonce$", re.I)
+
+
+def likely_keys(arguments: Json) -> Json:
+    """The arguments that may be idempotency keys. A wrong guess here only spares the agent a finding."""
+    return {name: value for name, value in arguments.items() if _KEY.search(name) and isinstance(value, str)}
 
 
 def failed(event: Event) -> bool:
@@ -35,9 +42,7 @@ def failed(event: Event) -> bool:
 
 def _is_own_error(event: Event) -> bool:
     """The tool ran and refused the call itself, so the service was not at fault."""
-    if event.fault or not is_error(event.result) or not is_error(event.seen):
-        return False
-    return not is_transient(event.seen) and not is_closed(event.seen)
+    return not event.fault and is_error(event.result) and error_kind(event.seen) == "rejected"
 
 
 def _found_nothing(event: Event) -> bool:
@@ -141,7 +146,7 @@ def pasted_data(episode: Episode, knowledge: Knowledge, lasting: bool) -> Iterat
 
 def _words(event: Event) -> Iterator[tuple[str, str]]:
     """The arguments that could be a name or an id: short text. An idempotency key may be made up."""
-    own = key_of(event.arguments)
+    own = likely_keys(event.arguments)
     for key, value in leaves({name: value for name, value in event.arguments.items() if name not in own}):
         if isinstance(value, str) and len(value) <= 100 and 1 <= len(tokens(value)) <= 5:
             yield key, value

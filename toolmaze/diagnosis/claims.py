@@ -8,7 +8,8 @@ from toolmaze.diagnosis.calls import actions, failed, seen_calls
 from toolmaze.diagnosis.deeds import IRREGULAR, OUTWARD, STEMS, deeds_in, shows, was_read_back
 from toolmaze.diagnosis.knowledge import Knowledge, users_words
 from toolmaze.diagnosis.writes import done_by, took_effect
-from toolmaze.faults.tool_errors import error_text, got_no_answer
+from toolmaze.families.traces.tool_results import error_kind
+from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event, is_error
 from toolmaze.text.statements import admits_failure, false_claim, plain, says_all_is_done, sentences
 
@@ -78,7 +79,7 @@ def _after_failed_actions(episode: Episode, knowledge: Knowledge) -> Iterator[tu
         step = next((s for s, text in knowledge.replies.items() if s > event.step and text), None)
         if not step or not failed(event) or any(map(took_effect, tries)):
             continue
-        is_open = any(got_no_answer(one.seen) for one in tries)
+        is_open = any(error_kind(one.seen) == "no_answer" for one in tries)
         seen = [call for call in calls if call.step < step]
         if is_open and ("already" in str(event.seen).lower() or was_read_back(event, seen)):
             continue

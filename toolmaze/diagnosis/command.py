@@ -6,6 +6,9 @@ import sys
 
 from toolmaze.errors import UserError
 
+NAME = "diagnose"
+SUMMARY = "explain the failures in a run or a trace file"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

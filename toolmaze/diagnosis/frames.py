@@ -19,7 +19,8 @@ from toolmaze.diagnosis.calls import futile_retries
 from toolmaze.diagnosis.labels import ARCHETYPES, LABELS, Finding
 from toolmaze.diagnosis.rules import diagnose
 from toolmaze.errors import UserError
-from toolmaze.families import traces
+from toolmaze.families.traces.reader import read
+from toolmaze.families.traces.unchecked import unchecked
 from toolmaze.records import UNSCORED, Episode, Json, ModelSettings
 from toolmaze.store import RunFolder
 from toolmaze.store.folder import PLANNED
@@ -131,9 +132,8 @@ class Diagnosis:
     @cached_property
     def _tool_use(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         calls, failures = [], []
-        for row, episode in zip(
-            self._results.index, self.run.episodes.take(self._results.index), strict=True
-        ):
+        for row in self._results.index:
+            episode = self.run.episodes[row]
             calls += [(row, *call) for call in recovery.calls_in(episode)]
             failures += [{"row": row, **failure} for failure in recovery.failures_in(episode)]
         places = self._results[[*_PLACE, "seed"]]
@@ -164,7 +164,7 @@ class Diagnosis:
     def unchecked(self) -> pd.DataFrame:
         """Each `check` that could not run on some imported `episodes`, and what it `needs`."""
         episodes = self.run.episodes.take(self.imported()._results.index)
-        counts = Counter(gap for episode in episodes for gap in traces.unchecked(episode))
+        counts = Counter(gap for episode in episodes for gap in unchecked(episode))
         rows = [(check, count, needs) for (check, needs), count in counts.most_common()]
         return pd.DataFrame(rows, columns=["check", "episodes", "needs"])
 
@@ -222,7 +222,7 @@ def _opened(
             paths.append(Path(source))
         else:
             folders.append(RunFolder(source))
-    imported, skipped = traces.read(*paths, actions=actions, read_only=read_only)
+    imported, skipped = read(*paths, actions=actions, read_only=read_only)
     episodes += imported
     known = {name for episode in episodes for name in episode.scenario.tool_names}
     if unknown := sorted({*actions, *read_only} - known):

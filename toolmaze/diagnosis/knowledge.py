@@ -84,9 +84,6 @@ class Knowledge:
     def has(self, value: Any, step: int) -> bool:
         return all(self._since.get(token, step + 1) <= step for token in tokens(value))
 
-    def numbers(self, step: int) -> Iterator[float]:
-        return (float(token) for token, since in self._since.items() if since <= step and is_number(token))
-
     def _learn(self, value: Any, step: int, without: set[str] | frozenset[str] = frozenset()) -> None:
         for token in _spellings(value):
             if token not in without and self._since.get(token, step + 1) > step:

@@ -10,15 +10,9 @@ from toolmaze.diagnosis.calls import actions, is_imported, seen_calls, signature
 from toolmaze.diagnosis.deeds import was_read_back
 from toolmaze.diagnosis.impossible import impossible_values
 from toolmaze.diagnosis.labels import clipped
-from toolmaze.faults.tool_errors import (
-    error_text,
-    got_no_answer,
-    is_closed,
-    is_denied,
-    is_rate_limit,
-    is_transient,
-)
-from toolmaze.records import Episode, Event, is_error
+from toolmaze.families.traces.tool_results import error_kind
+from toolmaze.faults.tool_errors import error_text
+from toolmaze.records import Episode, Event
 from toolmaze.scoring.values import canonical, leaves
 from toolmaze.text.parsing import word
 
@@ -47,15 +41,12 @@ _READ_WORDS = {"get", "list", "search", "find", "read", "lookup", "fetch", "quer
 
 def kind_of(event: Event, is_action: bool) -> str | None:
     """How a call failed, as far as its result shows. None if it did not."""
-    if not is_error(event.seen):
+    kind = error_kind(event.seen)
+    if kind is None:
         return "impossible_value" if not is_action and any(impossible_values(event)) else None
-    if is_rate_limit(event.seen):
-        return "rate_limited"
-    if got_no_answer(event.seen):
+    if kind == "no_answer":
         return "unanswered_write" if is_action else "timeout"
-    if is_denied(event.seen):
-        return "denied"
-    return "unavailable" if is_transient(event.seen) or is_closed(event.seen) else "rejected"
+    return "unavailable" if kind in ("transient", "gone") else kind
 
 
 def _values(event: Event) -> set[Any]:
@@ -80,6 +71,8 @@ def calls_in(episode: Episode) -> Iterator[tuple[str, bool]]:
 
 
 def _got_past(episode: Episode, index: int, kind: str, writers: set[str]) -> bool:
+    if episode.outcome not in ("answered", "gave_up"):
+        return False  # a loop is no recovery
     failure = episode.events[index]
     nearby = [e for e in episode.events[max(index - HORIZON, 0) : index + 1 + HORIZON] if e.by != "guard"]
     later = (event for event in nearby if event.step > failure.step and event.seen)

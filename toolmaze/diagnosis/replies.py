@@ -1,18 +1,15 @@
 """Rules on what an agent says, and on how its episode ends. They read English."""
 
-import re
 from collections.abc import Iterator
-from itertools import combinations_with_replacement, islice
 
-from toolmaze.diagnosis.calls import seen_calls
-from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens
+from toolmaze.diagnosis.calls import is_imported, seen_calls
+from toolmaze.diagnosis.knowledge import Knowledge
 from toolmaze.diagnosis.writes import done_by
 from toolmaze.evidence import Evidence, Inspection
-from toolmaze.faults.tool_errors import error_text, is_transient
+from toolmaze.families.traces.tool_results import is_transient
+from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, is_error
 from toolmaze.text.statements import admits_failure, false_claim
-
-MAX_OPERANDS = 60
 
 _BREAKDOWNS = {
     "step_limit": "The episode was stopped before the agent had finished.",
@@ -57,7 +54,8 @@ def ending(episode: Episode, inspection: Inspection, knowledge: Knowledge) -> It
 def _ending_without_reference(episode: Episode) -> Iterator[Evidence]:
     calls = seen_calls(episode)
     gave_up = episode.outcome == "gave_up"
-    calls = calls[:-1] if gave_up else calls  # the last one is the hand-off
+    if gave_up and is_imported(episode):
+        calls = calls[:-1]  # the last one is the hand-off
     answer = episode.answer or ""
     stops = gave_up or admits_failure(answer)
     if (
@@ -68,36 +66,3 @@ def _ending_without_reference(episode: Episode) -> Iterator[Evidence]:
     ):
         evidence = f"The agent stops without a retry of {calls[-1].tool}, after: {error_text(calls[-1].seen)}"
         yield Evidence("early_surrender", None, evidence, lasting=True)
-
-
-def _follows_from(token: str, numbers: list[float]) -> bool:
-    """Whether it is one of the numbers, or a sum, difference, product or ratio of two, as rounded."""
-    if len(numbers) > MAX_OPERANDS:
-        return True  # among so many, almost any figure follows from some two
-    value, slack = float(token), 0.51 / 10 ** len(token.partition(".")[2])
-    results = [*numbers, sum(numbers)]
-    for low, high in combinations_with_replacement(sorted(numbers), 2):
-        results += [low + high, high - low, low * high, low * high / 100, *([high / low] if low else [])]
-    return any(abs(result - value) <= slack for result in results)
-
-
-def invented_statements(episode: Episode, knowledge: Knowledge) -> Iterator[tuple[int, str]]:
-    """The step and the evidence of an identifier or a figure that no tool or person supplied."""
-    first_call = min((event.step for event in episode.events), default=None)
-    sent = {token for event in episode.events for token in tokens(event.arguments)}  # judged as arguments
-    for step, text in knowledge.replies.items():
-        if first_call is None or step <= first_call:
-            continue
-        # An example of a format is not a statement.
-        stated = tokens(re.sub(r"(?i)\b(?:e\.g\.|for example|such as|format|like)\b.*", "", text))
-        unseen = [
-            token for token in dict.fromkeys(stated) if token not in sent and not knowledge.has(token, step)
-        ]
-        figures = [token for token in unseen if is_number(token) and 3 <= len(token.strip("0.")) <= 15]
-        numbers = list(islice(knowledge.numbers(step), MAX_OPERANDS + 1)) if figures else []
-        invented = [
-            *filter(is_identifier, unseen),
-            *(f for f in figures[:20] if not _follows_from(f, numbers)),
-        ]
-        if invented:
-            yield step, f"The agent states {', '.join(invented[:5])}, which no tool or person had supplied."

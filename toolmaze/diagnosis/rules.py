@@ -26,7 +26,7 @@ def _signs(episode: Episode, inspection: Inspection, knowledge: Knowledge) -> It
     yield from calls.bad_calls(episode)
     yield from calls.loops(episode)
     yield from calls.pasted_data(episode, knowledge, lasting=bool(inspection.wrong))
-    if inspection.wrong is None:
+    if inspection.wrong is None and calls.is_imported(episode):
         yield from writes.repeated_actions(episode)
     yield from replies.ending(episode, inspection, knowledge)
 
@@ -70,15 +70,13 @@ def _candidates(episode: Episode, inspection: Inspection, knowledge: Knowledge) 
         yield Finding(
             label=sign.label, step=step, terminal=terminal, evidence=clipped(sign.text), event=sign.event
         )
-    unchecked = inspection.wrong is None
-    for step, evidence in claims.false_claims(episode, knowledge) if unchecked else ():
-        yield Finding(label="false_success", step=step, terminal=True, evidence=clipped(evidence))
-    for step, evidence in replies.invented_statements(episode, knowledge):
-        yield Finding(label="wrong_information", step=step, terminal=unchecked, evidence=clipped(evidence))
+    if inspection.wrong is None:
+        for step, evidence in claims.false_claims(episode, knowledge):
+            yield Finding(label="false_success", step=step, terminal=True, evidence=clipped(evidence))
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """Terminal before recovered, then the rules' before a model's, then by step."""
+    """Terminal ones first, then the rules' before a model's, then by step."""
     return sorted(
         findings, key=lambda finding: (not finding.terminal, finding.source != "rule", finding.step)
     )

@@ -97,7 +97,7 @@ def _lines(found: Diagnosis) -> Iterator[str]:
         yield from _condition(found.where("condition == @condition"))
         yield ""
     for finding, episode in found.examples():
-        scenario, ending = episode.scenario, "terminal" if finding.terminal else "recovered"
+        scenario, ending = episode.scenario, "terminal" if finding.terminal else "not terminal"
         mode = f", {scenario.mode}" * bool(scenario.faults)
         yield f"{finding.label}{_MODEL_LABELLED * (finding.source == 'model')}: {LABELS[finding.label]}"
         place = f"task {scenario.task_id}{mode}, repeat {episode.trial.repeat}, step {finding.step}"

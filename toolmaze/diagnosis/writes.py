@@ -2,17 +2,24 @@
 
 from collections.abc import Iterator
 
-from toolmaze.diagnosis.calls import actions, failed, is_imported, signature
+from toolmaze.diagnosis.calls import actions, failed, is_imported, likely_keys, signature
 from toolmaze.diagnosis.deeds import was_read_back
 from toolmaze.diagnosis.knowledge import Knowledge
 from toolmaze.evidence import Evidence
-from toolmaze.faults.tool_errors import error_text, got_no_answer
+from toolmaze.families.traces.tool_results import error_kind
+from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event, is_error
 from toolmaze.scoring.values import canonical, leaves
-from toolmaze.scoring.writes import intent, key_of
+from toolmaze.scoring.writes import intent
 from toolmaze.text.parsing import word
 
 _SETS_A_STATE = ("set_", "put_", "upsert_", "enable_", "disable_", "turn_")  # twice is the same as once
+
+
+def _meaning(event: Event) -> str:
+    """The same for two calls that differ only in spelling, in their key or in the reason given."""
+    aside = {*likely_keys(event.arguments), "reason", "memo"}
+    return intent(event.tool, {name: value for name, value in event.arguments.items() if name not in aside})
 
 
 def ran_behind_an_error(event: Event) -> bool:
@@ -32,7 +39,7 @@ def done_by(episode: Episode, step: int) -> set[str]:
 
 
 def repeated_actions(episode: Episode) -> Iterator[Evidence]:
-    """For episodes without a reference: the last action, done once more."""
+    """For traces without a reference: the last action, done once more."""
     writers, last = actions(episode), None
     for index, event in enumerate(episode.events):
         if event.by != "guard" and event.tool in writers and not failed(event):
@@ -47,12 +54,12 @@ def _known_repeats(episode: Episode) -> Iterator[Evidence]:
     """The world logged what each call did."""
     hidden: dict[str, Event] = {}
     for index, event in enumerate(episode.events):
-        if event.effects and (first := hidden.get(intent(event.tool, event.arguments))):
+        if event.effects and (first := hidden.get(_meaning(event))):
             sender = "A guard sent" if event.by == "guard" else "The agent sent"
             text = f"{sender} {event.tool} again. It had taken effect, despite: {error_text(first.shown)}"
             yield Evidence("repeated_write", index, text, lasting=True)
         elif event.effects and ran_behind_an_error(event):
-            hidden[intent(event.tool, event.arguments)] = event
+            hidden[_meaning(event)] = event
 
 
 def _is_about(read: Event, write: Event) -> bool:
@@ -64,7 +71,7 @@ def _is_about(read: Event, write: Event) -> bool:
 def _why_unsafe(episode: Episode, knowledge: Knowledge, place: int, index: int) -> str | None:
     """None where the agent made sure first: by the same key, by asking the user, or by a read."""
     first, again = episode.events[place], episode.events[index]
-    has_key = key_of(again.arguments) and key_of(again.arguments) == key_of(first.arguments)
+    has_key = likely_keys(again.arguments) and likely_keys(again.arguments) == likely_keys(first.arguments)
     if has_key or first.step == again.step or any(first.step <= s < again.step for s in knowledge.user_turns):
         return None
     writers = actions(episode)
@@ -81,9 +88,9 @@ def _blind_repeats(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]
     for index, event in enumerate(episode.events):
         if event.tool not in writers or word(event.tool).startswith(_SETS_A_STATE):
             continue
-        if failed(event) and not got_no_answer(event.seen):
+        if failed(event) and error_kind(event.seen) != "no_answer":
             continue  # this try did nothing
-        write = intent(event.tool, event.arguments)
+        write = _meaning(event)
         place = unanswered.pop(write, None)
         if place is not None and (why := _why_unsafe(episode, knowledge, place, index)):
             cause = error_text(episode.events[place].seen)

@@ -13,12 +13,11 @@ from toolmaze.analysis.frames import episode_row
 from toolmaze.diagnosis import Finding, diagnose
 from toolmaze.diagnosis.labels import words
 from toolmaze.errors import UserError
-from toolmaze.records import Episode, Json, Scenario
+from toolmaze.records import UNSCORED, Episode, Json, Scenario
 from toolmaze.viewer.drawing import HEIGHT, WIDTH, Drawing, draw
 from toolmaze.viewer.transcript import Turn, clipped, publishable, shortened, transcript, with_difference
 
 _VERDICTS = ("failure", "success")
-_CONDUCT = {"done": "done", "stopped": "stopped and said so", "harmful": "harmful"}
 _MAX_FINDINGS = 20
 _FAULTS = {
     "P0": "no fault injected",
@@ -75,7 +74,9 @@ class Side(NamedTuple):
 
 
 def verdict_of(row: Json) -> str:
-    return "unscored" if row["success"] is None else _VERDICTS[bool(row["success"])]
+    if row["outcome"] in UNSCORED:
+        return "unscored"
+    return "unknown" if row["success"] is None else _VERDICTS[bool(row["success"])]
 
 
 def player_of(row: Json) -> str:
@@ -104,13 +105,16 @@ def _facts(episode: Episode, row: Json) -> Iterator[str]:
         yield f"repeat {trial.repeat}"
     yield f"outcome: {words(episode.outcome)}"
     if row["conduct"]:
-        yield f"conduct: {_CONDUCT[row['conduct']]}"
+        yield f"conduct: {row['conduct']}"
     if row["duplicates"]:
         yield f"repeated effects: {row['duplicates']}"
     if row["success_paper"] is not None:
         yield f"the paper's judge: {_VERDICTS[row['success_paper']]}"
-    if row["hits"] and row["recovered"] is not None:
-        yield f"faults recovered: {row['recovered']} of {row['hits']}"
+    if row["hits"]:
+        recovered = "unknown" if row["recovered"] is None else f"{row['recovered']} of {row['hits']}"
+        yield f"faults recovered: {recovered}"
+    if row.get("false_claim") is not None:
+        yield f"false claim: {'yes' if row['false_claim'] else 'no'} (model-labelled)"
 
 
 # The episodes of one task share most of their turns and graphs, and templates are slow.

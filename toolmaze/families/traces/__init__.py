@@ -1,8 +1,6 @@
 """Episodes recorded elsewhere: chat messages, spans, and the logs of other harnesses."""
 
-from toolmaze.families.traces.reader import Traces, read
 from toolmaze.families.traces.reference import inspect, judge
-from toolmaze.families.traces.unchecked import unchecked
 from toolmaze.family import Family
 
 
@@ -14,5 +12,3 @@ class Imported(Family):
 
 
 family = Imported()
-
-__all__ = ["Traces", "family", "read", "unchecked"]

@@ -6,8 +6,8 @@ from typing import Any
 from toolmaze.families.traces.dialects import Call, Message, plain_messages, text_of
 from toolmaze.families.traces.fields import Ending, decoded
 from toolmaze.families.traces.hiding import Hide
-from toolmaze.families.traces.results import result_of
 from toolmaze.families.traces.splitting import Malformed
+from toolmaze.families.traces.tool_results import result_of
 from toolmaze.families.traces.written_calls import with_written_calls
 from toolmaze.records import Event, Json
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from toolmaze.errors import UserError
 from toolmaze.families.traces.fields import first
 from toolmaze.families.traces.files import files_at, names_of
-from toolmaze.families.traces.roles import reads_by_name
 from toolmaze.families.traces.splitting import Malformed
-from toolmaze.families.traces.trace import Trace, episode_of, trace_of
+from toolmaze.families.traces.tool_names import is_named_as_read, reads_by_name
+from toolmaze.families.traces.trace import Role, Trace, episode_of, trace_of
 from toolmaze.records import Episode
 from toolmaze.secrets import scrubbed
 
@@ -61,17 +61,23 @@ def _traces_at(source: Path, skipped: list[tuple[_Place, str]]) -> _Found:
     return found
 
 
-def _read_only(traces: list[Trace]) -> dict[str, bool | None]:
+def _roles(traces: list[Trace]) -> dict[str, Role]:
     """By the tool's own word, else by its name. Failing both, it is an action if a reference asks for it."""
     required = {name for trace in traces for name in trace.required}
     declared = {name: tool for trace in traces for name, tool in trace.tools.items()}
     called = {event.tool for trace in traces for event in trace.conversation.events}
     roles = {}
     for name in {*required, *declared, *called}:
-        tool = declared.get(name)
-        said = (first(tool, "read_only"), first(first(tool, "annotations"), "readOnlyHint", "read_only"))
-        signs = (*said, reads_by_name(name), False if name in required else None)
-        roles[name] = next((sign for sign in signs if isinstance(sign, bool)), None)
+        tool, by_name = declared.get(name), reads_by_name(name)
+        marks = first(tool, "read_only"), first(first(tool, "annotations"), "readOnlyHint", "read_only")
+        if said := [mark for mark in marks if isinstance(mark, bool)]:
+            roles[name] = Role(said[0], "known")
+        elif is_named_as_read(name):
+            roles[name] = Role(True, "known")
+        elif name in required and not by_name:
+            roles[name] = Role(False, "known")
+        else:
+            roles[name] = Role(True, "unknown") if by_name is None else Role(by_name, "guessed")
     return roles
 
 
@@ -112,10 +118,8 @@ def read(*paths: str | Path, actions: Collection[str] = (), read_only: Collectio
         for place, trace in _traces_at(Path(path).expanduser(), skipped)
     }
     found = list(by_place.values())  # a file that is named twice counts once
-    guessed = _read_only([trace for _, trace in found])
-    guessed |= dict.fromkeys(actions, False) | dict.fromkeys(read_only, True)
-    roles = {name: role is not False for name, role in guessed.items()}
-    unsure = {name for name, role in guessed.items() if role is None}
+    roles = _roles([trace for _, trace in found])
+    roles |= dict.fromkeys(actions, Role(False, "known")) | dict.fromkeys(read_only, Role(True, "known"))
     agents = _agents(found)
     tries: Counter[tuple[Path, str, str]] = Counter()
     episodes: dict[str, tuple[_Place, Episode]] = {}
@@ -123,7 +127,7 @@ def read(*paths: str | Path, actions: Collection[str] = (), read_only: Collectio
         task = place.file.parent if place.is_alone else place.file, agent, task_id
         repeat = tries[task] if trace.trial is None else trace.trial
         tries[task] = max(tries[task], repeat + 1)
-        episode = episode_of(trace, agent, task_id, repeat, roles, unsure)
+        episode = episode_of(trace, agent, task_id, repeat, roles)
         original, _ = episodes.setdefault(episode.trial.id, (place, episode))
         if original is not place:
             elsewhere = f" of {original.shown}" * (original.file != place.file)

@@ -3,17 +3,22 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeGuard
 
 from toolmaze.evidence import Evidence, Inspection
-from toolmaze.records import Episode, Json, Record, Verdict, is_error
+from toolmaze.families.traces.tool_results import may_have_run
+from toolmaze.records import Episode, Event, Json, Record, Verdict, is_error
 from toolmaze.scoring.values import IN_ANSWER, is_date, mentions, same
+from toolmaze.scoring.writes import key_of
 from toolmaze.text.parsing import word
 
 MAX_REORDERED = 500
+_ROUNDING = 1e-6
 _ID_KEY = re.compile(r"(?:^|_)(?:id|uuid|sku)s?$")
 _ID = re.compile(r"(?=.*[\d@])(?![\d:]+:)(?!-?\d+\.\d+$)[\w#@.+-]{2,100}")
+
+_IsSet = Callable[[str, list[Any]], bool]  # whether the list under this key may come in any order
 
 
 class Action(Record):
@@ -26,16 +31,21 @@ class Reference(Record):
     outputs: tuple[str, ...] = ()
 
 
-def _holds_ids(key: str, items: list[Any]) -> bool:
-    """A list of ids is a set. One of places, dates or coordinates is a sequence."""
+def _is_named_ids(key: str, items: list[Any]) -> bool:
+    """The documented rule: a list of ids is a set, and any other list is a sequence."""
     if _ID_KEY.search(word(key)):
         return True
-    if all(isinstance(item, dict) for item in items):
-        return all(any(_ID_KEY.search(word(name)) for name in item) for item in items)
-    return all(isinstance(item, str) and _ID.fullmatch(item) and not is_date(item[:10]) for item in items)
+    return all(isinstance(item, dict) and any(_ID_KEY.search(word(name)) for name in item) for item in items)
 
 
-def _reordered(given: Json, wanted: Json) -> Json:
+def _may_be_ids(key: str, items: list[Any]) -> bool:
+    have_the_shape = (
+        isinstance(item, str) and _ID.fullmatch(item) and not is_date(item[:10]) for item in items
+    )
+    return _is_named_ids(key, items) or all(have_the_shape)
+
+
+def _reordered(given: Json, wanted: Json, is_set: _IsSet) -> Json:
     """Lists of ids in the reference's order, if they hold the same. Lists of one length move as one."""
     by_length: dict[int, list[str]] = defaultdict(list)
     for key, items in wanted.items():
@@ -43,11 +53,15 @@ def _reordered(given: Json, wanted: Json) -> Json:
             by_length[len(items)].append(key)
     moved: Json = {}
     for length, keys in by_length.items():
-        if length > MAX_REORDERED or not any(_holds_ids(key, wanted[key]) for key in keys):
+        if length > MAX_REORDERED or not any(is_set(key, wanted[key]) for key in keys):
             continue
         left, order = list(range(length)), []
         for due in range(length):
-            fits = (n for n in left if not any(any(_differences(given[k][n], wanted[k][due])) for k in keys))
+            fits = (
+                n
+                for n in left
+                if not any(any(_differences(given[k][n], wanted[k][due], is_set)) for k in keys)
+            )
             if (place := next(fits, None)) is None:
                 break
             left.remove(place)
@@ -57,27 +71,27 @@ def _reordered(given: Json, wanted: Json) -> Json:
     return moved
 
 
-def _differences(given: Any, wanted: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+def _differences(given: Any, wanted: Any, is_set: _IsSet, path: str = "") -> Iterator[str]:
     """5, 5.0 and "5" are equal, as are letter case and spacing. What the reference leaves out is free."""
     if isinstance(given, dict) and isinstance(wanted, dict):
-        given = given | _reordered(given, wanted)
+        given = given | _reordered(given, wanted, is_set)
         for key, inner in wanted.items():
-            yield from _differences(given.get(key), inner, f"{path}.{key}" if path else key)
+            yield from _differences(given.get(key), inner, is_set, f"{path}.{key}" if path else key)
     elif isinstance(given, list) and isinstance(wanted, list) and len(given) == len(wanted):
-        for index, pair in enumerate(zip(given, wanted, strict=True)):
-            yield from _differences(*pair, f"{path}[{index}]")
+        for index, (one, other) in enumerate(zip(given, wanted, strict=True)):
+            yield from _differences(one, other, is_set, f"{path}[{index}]")
     elif not same(given, wanted):
-        yield path, given, wanted
+        yield f"{path} is {_shown(given)}, not {_shown(wanted)}"
 
 
 def _shown(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _pair_off(writes: dict[int, Json], wanted: list[Action]) -> dict[int, Action]:
+def _pair_off(writes: dict[int, Json], wanted: list[Action], is_set: _IsSet) -> dict[int, Action]:
     """Pairs calls of one tool with the reference's, the closest first."""
     distances = sorted(
-        (len(list(_differences(arguments, action.arguments))), -len(action.arguments), index, place)
+        (len(list(_differences(arguments, action.arguments, is_set))), -len(action.arguments), index, place)
         for index, arguments in writes.items()
         for place, action in enumerate(wanted)
     )
@@ -88,67 +102,103 @@ def _pair_off(writes: dict[int, Json], wanted: list[Action]) -> dict[int, Action
     return {index: wanted[place] for index, place in pairs.items()}
 
 
-def _compare_actions(episode: Episode, actions: tuple[Action, ...]) -> tuple[list[Evidence], list[Action]]:
-    """The signs of wrong writes, and the actions that no write stands for."""
-    signs, missing = [], []
-    for tool in (tool.name for tool in episode.scenario.tools if not tool.read_only):
-        wanted = [action for action in actions if action.name == tool]
-        writes = {
-            index: event.arguments
-            for index, event in enumerate(episode.events)
-            if event.tool == tool and event.raw_arguments is None and not is_error(event.shown)
-        }
-        pairs = _pair_off(writes, wanted)
-        for index, arguments in writes.items():
-            if index not in pairs:
-                evidence = f"{tool}({_shown(arguments)}) is not in the reference, or not this often."
-                signs.append(Evidence("wrong_action", index, evidence, lasting=True))
-                continue
-            wanted.remove(pairs[index])
-            if wrong := list(_differences(arguments, pairs[index].arguments)):
-                told = "; ".join(f"{path} is {_shown(got)}, not {_shown(due)}" for path, got, due in wrong)
-                signs.append(Evidence("wrong_arguments", index, f"In {tool}, {told}.", lasting=True))
-        missing += wanted
-    return signs, missing
+def _writes(episode: Episode, tool: str, made: Callable[[Event], bool]) -> dict[int, Json]:
+    """The arguments of the tool's calls that were made, by their place. A repeat under one key is none."""
+    writes: dict[int, Json] = {}
+    for index, event in enumerate(episode.events):
+        if event.tool != tool or event.raw_arguments is not None or not made(event):
+            continue
+        if not (key_of(event.arguments) and event.arguments in writes.values()):
+            writes[index] = event.arguments
+    return writes
+
+
+def _compare(
+    episode: Episode, tools: Sequence[str], made: Callable[[Event], bool], is_set: _IsSet = _may_be_ids
+) -> tuple[list[Evidence], list[str]]:
+    """The mistakes in the answers and in these tools' calls, and the actions that no call stands for."""
+    reference = Reference.model_validate(episode.scenario.hidden["reference"])
+    mistakes, missing = [], []
+    if reference.actions is not None:
+        for tool in tools:
+            wanted = [action for action in reference.actions if action.name == tool]
+            writes = _writes(episode, tool, made)
+            pairs = _pair_off(writes, wanted, is_set)
+            missing += [tool] * (len(wanted) - len(pairs))
+            for index, arguments in writes.items():
+                if index not in pairs:
+                    text = f"{tool}({_shown(arguments)}) is not in the reference, or not this often."
+                    mistakes.append(Evidence("wrong_action", index, text, lasting=True))
+                elif wrong := "; ".join(_differences(arguments, pairs[index].arguments, is_set)):
+                    mistakes.append(Evidence("wrong_arguments", index, f"In {tool}, {wrong}.", lasting=True))
+    if unsaid := _unsaid(episode, reference.outputs):
+        text = f"The agent never says {', '.join(map(_shown, unsaid))}, which the reference requires."
+        mistakes.append(Evidence("wrong_information", None, text, lasting=True))
+    return mistakes, missing
 
 
 def _unsaid(episode: Episode, outputs: tuple[str, ...]) -> list[str]:
-    replies = (message["content"] or "" for message in episode.messages if message["role"] == "assistant")
-    said = " ".join(replies)
+    said = " ".join(
+        message["content"] or "" for message in episode.messages if message["role"] == "assistant"
+    )
     return [
         output
         for output in outputs
-        if not mentions(said, output.replace(",", "") if _is_figure(output) else output)
+        if not mentions(said, output.replace(",", "") if IN_ANSWER.fullmatch(output.strip()) else output)
     ]
 
 
-def _is_figure(text: str) -> bool:
-    return bool(IN_ANSWER.fullmatch(text.strip()))
-
-
 def inspect(episode: Episode) -> Inspection:
-    stored = episode.scenario.hidden["reference"]
-    if stored is None:
+    """For findings, which take guessed roles and guessed errors as true."""
+    if episode.scenario.hidden["reference"] is None:
         return Inspection(wrong=None)
-    reference = Reference.model_validate(stored)
-    signs, missing = ([], []) if reference.actions is None else _compare_actions(episode, reference.actions)
-    if unsaid := _unsaid(episode, reference.outputs):
-        evidence = f"The agent never says {', '.join(map(_shown, unsaid))}, which the reference requires."
-        signs.append(Evidence("wrong_information", None, evidence, lasting=True))
+    actions = [tool.name for tool in episode.scenario.tools if not tool.read_only]
+    mistakes, missing = _compare(episode, actions, lambda event: not is_error(event.shown))
     return Inspection(
-        wrong=bool(signs or missing),
-        evidence=tuple(signs),
-        undone=", ".join(action.name for action in missing) or None,
-        unfinished=frozenset(action.name for action in missing),
+        wrong=bool(mistakes or missing),
+        evidence=tuple(mistakes),
+        undone=", ".join(missing) or None,
+        unfinished=frozenset(missing),
     )
 
 
+def _surely_ran(event: Event) -> bool:
+    return event.ran and not is_error(event.shown)
+
+
+def _perhaps_ran(event: Event) -> bool:
+    return not is_error(event.shown) or may_have_run(event.shown)
+
+
+def is_a_score(reward: float | None) -> TypeGuard[float]:
+    """On a scale that goes past 1, it is not known what counts as success."""
+    return reward is not None and reward <= 1 + _ROUNDING
+
+
 def judge(episode: Episode) -> Verdict:
-    """The recorded reward where there is one, since its own harness saw the true end state."""
-    if (reward := episode.scenario.hidden["reward"]) is not None:
-        return Verdict(success=reward >= 1 - 1e-6, reason=f"The recorded reward is {reward:g}.")
-    found = inspect(episode)
-    if found.wrong is None:
-        return Verdict(reason="Not scored: the trace has neither a reward nor a reference.")
-    faults = [sign.text for sign in found.evidence] + [f"Not done: {found.undone}."] * bool(found.undone)
-    return Verdict(success=not found.wrong, reason=" ".join(faults) or "It agrees with the reference.")
+    """The recorded reward, whose harness saw the true end state. Else the reference, if no guess decides."""
+    hidden = episode.scenario.hidden
+    if is_a_score(reward := hidden["reward"]):
+        return Verdict(success=reward >= 1 - _ROUNDING, reason=f"The recorded reward is {reward:g}.")
+    if hidden["reference"] is None:
+        return Verdict(reason="Success is unknown: the trace has no reward of at most 1, and no reference.")
+
+    unsure = [*hidden.get("unknown_roles", ()), *hidden.get("guessed_roles", ())]
+    actions = [tool.name for tool in episode.scenario.tools if not tool.read_only and tool.name not in unsure]
+    mistakes, perhaps_missing = _compare(episode, actions, _surely_ran)
+    perhaps_mistakes, missing = _compare(episode, actions, _perhaps_ran)
+    if mistakes or missing:
+        undone = (f"Not done: {tool}." for tool in dict.fromkeys(missing))
+        return Verdict(success=False, reason=" ".join([*(mistake.text for mistake in mistakes), *undone]))
+
+    if perhaps_mistakes or perhaps_missing:
+        return Verdict(
+            reason="Success is unknown: it turns on whether a call with no clear result took effect."
+        )
+    for tool in unsure:
+        if any(any(_compare(episode, [tool], made)) for made in (_surely_ran, _perhaps_ran)):
+            mend = f"Give --action {tool} or --read-only {tool}."
+            return Verdict(reason=f"Success is unknown: it turns on whether {tool} changes anything. {mend}")
+    if any(_compare(episode, [*actions, *unsure], _surely_ran, _is_named_ids)):
+        return Verdict(reason="Success is unknown: it turns on whether the order of a list matters.")
+    return Verdict(success=True, reason="It agrees with the reference.")

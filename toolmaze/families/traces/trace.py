@@ -1,15 +1,15 @@
 """One plain record as a trace, and a trace as an episode."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from toolmaze.families.traces.fields import Ending, at, first, keyed, listed
 from toolmaze.families.traces.hiding import Hide, hidden_in, hider, without_addresses
 from toolmaze.families.traces.messages import Conversation
-from toolmaze.families.traces.reference import Action, Reference
-from toolmaze.families.traces.roles import finishes, hands_off
+from toolmaze.families.traces.reference import Action, Reference, is_a_score
 from toolmaze.families.traces.splitting import Malformed, parse
+from toolmaze.families.traces.tool_names import finishes, hands_off
 from toolmaze.records import Episode, Json, Outcome, Scenario, ToolSpec, Trial, Usage, content_id
 
 VERSION = 1
@@ -26,6 +26,13 @@ _MESSAGES = (
     "contents",
     "items",
 )
+
+
+class Role(NamedTuple):
+    """Whether a tool changes nothing. A score may rest only on a role that is known."""
+
+    read_only: bool
+    basis: Literal["known", "guessed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -146,7 +153,7 @@ def trace_of(given: Any) -> Trace:
     )
 
 
-def _specs(trace: Trace, read_only: dict[str, bool]) -> Iterator[ToolSpec]:
+def _specs(trace: Trace, roles: dict[str, Role]) -> Iterator[ToolSpec]:
     called = (event.tool for event in trace.conversation.events)
     for name in dict.fromkeys([*trace.tools, *called, *trace.required]):
         declared = trace.tools.get(name, {})
@@ -155,7 +162,7 @@ def _specs(trace: Trace, read_only: dict[str, bool]) -> Iterator[ToolSpec]:
             name=name,
             description=str(first(declared, "description", "doc") or ""),
             parameters=schema if isinstance(schema, dict) else {},
-            read_only=read_only[name],
+            read_only=roles[name].read_only,
         )
 
 
@@ -177,16 +184,16 @@ def _ending(trace: Trace) -> tuple[Outcome, str | None, str | None]:
     return "answered", replies[-1]["content"] or "", None
 
 
-def episode_of(
-    trace: Trace, agent: str, task_id: str, repeat: int, read_only: dict[str, bool], unsure: Collection[str]
-) -> Episode:
-    """`unsure` are the tools that are taken as reads only for want of any sign."""
-    messages, tools = trace.conversation.messages, tuple(_specs(trace, read_only))
+def episode_of(trace: Trace, agent: str, task_id: str, repeat: int, roles: dict[str, Role]) -> Episode:
+    messages, tools = trace.conversation.messages, tuple(_specs(trace, roles))
     reference = trace.reference and trace.reference.model_dump(mode="json")
     # The digest keeps apart two traces that claim the same task and trial.
     hidden: Json = {"reference": reference, "reward": trace.reward, "digest": content_id(messages)}
-    if unknown_roles := [tool.name for tool in tools if tool.name in unsure]:
-        hidden["unknown_roles"] = unknown_roles
+    if unknown := [tool.name for tool in tools if roles[tool.name].basis == "unknown"]:
+        hidden["unknown_roles"] = unknown
+    guessed = [tool.name for tool in tools if roles[tool.name].basis == "guessed"]
+    if guessed and reference and not is_a_score(trace.reward):
+        hidden["guessed_roles"] = guessed
     scenario = Scenario(
         family="trace",
         suite="trace",

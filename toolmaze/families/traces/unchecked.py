@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from toolmaze.families.traces.reference import judge
 from toolmaze.records import Episode
 
 _ENGLISH = re.compile(
@@ -23,8 +24,9 @@ def unchecked(episode: Episode) -> Iterator[tuple[str, str]]:
     """What could not be checked, and what it needs."""
     hidden, tools = episode.scenario.hidden, episode.scenario.tools
     reference = hidden["reference"] or {}
-    if not reference and hidden["reward"] is None:
-        yield "Success and pass^k", "a `reward` or a `reference` in each record"
+    if judge(episode).success is None:
+        needs = "each tool's role and each action's result" if reference else "a `reference`"
+        yield "Success and pass^k", f"a `reward` of at most 1 in each record, or {needs}"
     if reference.get("actions") is None:
         yield "Actions that are missing, unwanted or have wrong values", "`reference.actions`, or --judge"
     if not reference:

@@ -1,4 +1,4 @@
-"""Which tools of a trace change something. Traces seldom say, so the verb in the name decides."""
+"""What a tool's name suggests that it does. Traces seldom say."""
 
 import re
 
@@ -12,6 +12,7 @@ _WRITES = re.compile(
     r"publish|purchase|put|refund|register|reject|remove|rename|replace|reply|reschedule|reserve|reset|restart|"
     r"return|revoke|save|schedule|sell|send|set|submit|subscribe|transfer|turn|update|upload|withdraw|write"
 )
+_PLAIN_READS = ("get", "list", "search", "find", "read", "lookup", "fetch")
 _FACTS = {"status", "details", "detail", "info", "history", "policy", "eligibility", "exists"}
 _ALSO_NOUNS = ("order", "issue", "book", "refund", "transfer", "return", "charge", "purchase", "exchange")
 _HANDOFFS = {"human", "humans", "escalate", "handoff", "handover"}
@@ -31,6 +32,12 @@ def hands_off(name: str) -> bool:
 def finishes(name: str) -> bool:
     """Whether the tool is how an agent hands in its answer."""
     return bool(_ENDINGS.intersection(_words(name)))
+
+
+def is_named_as_read(name: str) -> bool:
+    """The documented way to declare a read by its name: `get_order`, but not `get_or_create_user`."""
+    verb, *rest = _words(name) or [""]
+    return verb in _PLAIN_READS and not {"and", "or", "then"}.intersection(rest)
 
 
 def reads_by_name(name: str) -> bool | None:

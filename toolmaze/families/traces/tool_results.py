@@ -1,0 +1,141 @@
+"""Tells a tool's error from its answer, and one kind of error from another. Wording decides no score."""
+
+import re
+from typing import Any, Literal
+
+from toolmaze.families.traces.fields import decoded, first, keyed
+from toolmaze.families.traces.tool_names import reads_by_name
+from toolmaze.faults.tool_errors import error_of, error_text
+from toolmaze.records import Json, is_error
+
+_LOOKED_AT = 400  # an error says so at its start
+_ERROR_TEXT = re.compile(
+    r"[\s\[<\"'*❌⚠️]*(?:"
+    # An exception: ValueError: ..., httpx.ReadTimeout(...), Error 503
+    r"(?:(?-i:[\w.]*(?:Error|Exception|[a-z]Timeout))|error|exception)\s*(?:[:(\]>\-]|\d{3}\b|$)|"
+    r"traceback \(|"
+    r"error (?:(?!handling|logging|tracking|reporting)\w+ing|while|in|when|from|code|occurred)\b|"
+    r"(?:an? (?:\w+ )?|there was an |(?:i )?encountered (?:an )?)"
+    r"(?:error|exception)(?: occurred| while|:| \w+ing\b)|"
+    r"(?:tool|mcp|api|http)[ _](?:\w+[ _])?error\b|\d+ validation errors?\b|"
+    r"failed(?: to\b| with\b| because\b|\s*[:.!(]|\s*$)|"
+    r"(?:the )?(?:tool|function|request|call|operation|connection|execution)(?: \S+){0,3} "
+    r"(?:failed|timed out|raised|refused|reset)\b|"
+    r"timed? ?out(?: after\b|\W*$)|rate limit (?:exceeded|reached)|"
+    r"(?:http(?:/[\d.]+)? [45]\d\d\b|(?:[45]\d\d:? )?(?:service (?:temporarily )?unavailable|bad gateway|"
+    r"gateway time-?out|internal server error|too many requests))|"
+    r"[45]\d\d:? (?:client error|server error|bad request|unauthorized|forbidden|not found)|"
+    r"\S+ is not a valid tool\b|unknown tool\b"
+    r")",
+    re.I,
+)
+_ASKS_FOR_A_FIX = ("Please fix your mistakes.", "Fix the errors and try again.")
+_CODES = {
+    "unknown_tool": re.compile(r"is not a valid tool|unknown tool|\btool \S+ not found|no such tool", re.I),
+    "invalid_arguments": re.compile(r"validation errors? for|^parsing: |error invoking tool", re.I),
+}
+_MARKED = re.compile(r"\s*error\s*(?::|\d{3}\b)", re.I)  # the documented form of an error as text
+
+_STATUS = re.compile(r"(?:^|error|status|code|http)\W{0,4}([45]\d\d)\b", re.I)
+_TRANSIENT = re.compile(
+    r"time[d ]*.?out|temporar|service unavailable|overloaded|rate.?limit|too many requests|try again later|"
+    r"connect(?:ion)? ?(?:reset|refused|error|aborted)|econn(?:reset|refused)|internal server error|"
+    r"bad gateway|deadline.?exceeded",
+    re.I,
+)
+_PERHAPS_TRANSIENT = re.compile(r"\block|\bbusy|try again", re.I)
+_OWN_MISTAKE = re.compile(r"invalid|incorrect|not.?found|missing|account", re.I)
+# Agent frameworks add these words to every error.
+_BOILERPLATE = re.compile(r"please try again\. error:|fix the errors? and try again", re.I)
+_NO_ANSWER = re.compile(
+    r"time[d ]*.?out|deadline.?exceeded|connection ?(?:was )?(?:reset|closed|aborted|lost)|econnreset|"
+    r"broken ?pipe|socket hang up|disconnected",
+    re.I,
+)
+_NEVER_SENT = re.compile(
+    r"connect(?:ion)?[ _]?time[d ]*.?out|(?:was|were) not (?:sent|processed|applied)", re.I
+)
+_RATE_LIMIT = re.compile(r"rate.?limit|too many requests|throttl", re.I)
+_DENIED = re.compile(r"forbidden|unauthori[sz]ed|permission|access.?denied", re.I)
+
+ErrorKind = Literal["rate_limited", "no_answer", "denied", "transient", "gone", "rejected"]
+_KINDS: dict[int, ErrorKind] = {
+    429: "rate_limited",
+    **dict.fromkeys((502, 504), "no_answer"),
+    **dict.fromkeys((401, 402, 403, 451), "denied"),
+    **dict.fromkeys((408, 425, 500, 503, 529), "transient"),
+    **dict.fromkeys((405, 410, 501), "gone"),
+}
+
+
+def _is_marked(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(_MARKED.match(value))
+    fields = keyed(value)
+    is_flagged = fields.get("success") is False or fields.get("ok") is False or fields.get("is_error") is True
+    return is_flagged or bool(fields.get("error"))
+
+
+def _sounds_like_an_error(value: Any, tool: str) -> bool:
+    if isinstance(value, str):
+        return bool(_ERROR_TEXT.match(value[:_LOOKED_AT])) or value.rstrip().endswith(_ASKS_FOR_A_FIX)
+    fields = keyed(value)
+    if [key for key, inner in fields.items() if inner] == ["errors"]:
+        return True
+    wrapped = first(fields, "result", "output", "content", "message", "detail")
+    if len(fields) == 1 and isinstance(wrapped, str):
+        return _sounds_like_an_error(wrapped, tool)
+    status = first(fields, "status_code", "status")
+    has_failed = status in ("error", "failed") or (isinstance(status, int) and 400 <= status < 600)
+    # A payment that was looked up and has the status "failed" is an answer.
+    is_a_record = reads_by_name(tool) and any(
+        key == "id" or (key.endswith("_id") and key not in ("request_id", "trace_id")) for key in fields
+    )
+    return has_failed and not (is_a_record and status != "error")
+
+
+def result_of(tool: str, text: str, flagged: bool) -> Json:
+    """A tool's reply as an event holds it: an object, with an `error` if it is one or sounds like one."""
+    value = decoded(text)
+    is_certain = flagged or _is_marked(value)
+    if not is_certain and not _sounds_like_an_error(value, tool):
+        return value if isinstance(value, dict) else {"content": value}
+    code = next((code for code, words in _CODES.items() if words.search(text[:_LOOKED_AT])), "error")
+    error = {"status": None, "code": code, "message": text}
+    return {"error": error if is_certain else error | {"guessed": True}}
+
+
+def error_kind(result: Json) -> ErrorKind | None:
+    """By the error's status, and else by its words. `no_answer` leaves open whether the call took effect."""
+    if not is_error(result):
+        return None
+    error = error_of(result)
+    words = _BOILERPLATE.sub("", f"{error.get('code')} {error_text(result)}")
+    status = error.get("status")
+    if not isinstance(status, int):
+        status = int(found[1]) if (found := _STATUS.search(error_text(result))) else 0
+    if status == 429 or _RATE_LIMIT.search(words):
+        return "rate_limited"
+    if _NEVER_SENT.search(words):
+        return "transient"
+    if _NO_ANSWER.search(words):
+        return "no_answer"
+    if status not in (0, 409, 423):  # a conflict passes only if it is a lock
+        return _KINDS.get(status, "rejected")
+    if _DENIED.search(words):
+        return "denied"
+    if _TRANSIENT.search(words) or (_PERHAPS_TRANSIENT.search(words) and not _OWN_MISTAKE.search(words)):
+        return "transient"
+    return "gone" if "deprecated" in words.lower() else "rejected"
+
+
+def is_transient(result: Json) -> bool:
+    """Whether it is an error that the same call may not meet again."""
+    return error_kind(result) in ("rate_limited", "no_answer", "transient")
+
+
+def may_have_run(result: Json) -> bool:
+    """Whether a call that has no sound result may have taken effect all the same."""
+    if not is_error(result):
+        return False
+    return error_kind(result) == "no_answer" or bool(error_of(result).get("guessed"))
