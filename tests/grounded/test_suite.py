@@ -9,6 +9,7 @@ from toolmaze.checks import check
 from toolmaze.environment import scripted_episode
 from toolmaze.families import grounded
 from toolmaze.families.grounded.faults import broken_rule
+from toolmaze.families.grounded.observation import observe
 from toolmaze.families.grounded.task import Task
 from toolmaze.family import Recipe
 from toolmaze.records import MODES, content_id
@@ -19,8 +20,8 @@ def test_on_20_seeds_the_oracle_always_succeeds_and_idle_never(level):
     tasks = [scenario(level, seed=seed) for seed in range(20)]
     assert len({task.request for task in tasks}) > 15
     for task in tasks:
-        assert grounded.score(scripted_episode(task, "oracle")).success_exact
-        assert not grounded.score(scripted_episode(task, "idle")).success
+        assert toolmaze.score(scripted_episode(task, "oracle")).success_exact
+        assert not toolmaze.score(scripted_episode(task, "idle")).success
 
 
 def test_the_scenarios_of_version_1_never_change():
@@ -95,10 +96,10 @@ SUCCEEDS_IN = {
 @pytest.mark.parametrize("agent", SUCCEEDS_IN)
 def test_reference_agents_score_as_documented(agent):
     for level, mode in itertools.product(("Q401", "Q703"), MODES):
-        verdict = grounded.score(scripted_episode(scenario(level, mode), agent))
+        verdict = toolmaze.score(scripted_episode(scenario(level, mode), agent))
         assert verdict.success == (mode in SUCCEEDS_IN[agent])
         assert verdict.hits == (mode != "P0" and agent not in ("quitter", "idle"))
-        assert verdict.recovered == (verdict.hits and verdict.success)
+        assert verdict.recovered == (verdict.success if verdict.hits else None)
         assert verdict.success_paper is verdict.recovered_paper is verdict.recovery_cost is None
 
 
@@ -115,7 +116,7 @@ def test_a_longer_fault_outlasts_one_retry():
 def test_a_faulted_write_has_no_effect_and_other_work_is_no_recovery():
     episode = after(scenario("Q201", "P1"), ("make_folder", {"path": "a"}), ("make_folder", {"path": "b"}))
     assert [effect.values["path"] for effect in episode.effects] == ["b"]
-    assert (grounded.score(episode).hits, grounded.score(episode).recovered) == (1, 0)
+    assert (toolmaze.score(episode).hits, toolmaze.score(episode).recovered) == (1, 0)
 
 
 def test_looking_around_and_own_mistakes_do_not_use_up_a_fault():
@@ -137,5 +138,5 @@ def test_a_silent_script_meets_the_fault_visibly_and_its_file_is_spoiled(seed):
     script = python(f"import csv, json\njson.dump({{'total': {total}}}, open({task.answer_file!r}, 'w'))")
     trusting, repeating = after(corrupt, script), after(corrupt, script, script)
     assert broken_rule(trusting.events[0].shown) == trusting.events[0].fault.rule
-    assert not grounded.score(trusting).success and grounded.observe(trusting).of("trusted_corruption")
-    assert grounded.score(repeating).success and grounded.score(repeating).recovered == 1
+    assert not toolmaze.score(trusting).success and observe(trusting).of("trusted_corruption")
+    assert toolmaze.score(repeating).success and toolmaze.score(repeating).recovered == 1

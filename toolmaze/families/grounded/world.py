@@ -9,7 +9,6 @@ from toolmaze.families.grounded.task import Task
 from toolmaze.families.grounded.tools import SPECS, FolderCall
 from toolmaze.family import World
 from toolmaze.records import Effect, Fault, Json, Scenario, is_error
-from toolmaze.text.files import decoded
 
 MAX_KEPT = 10_000  # bytes of a written file that an episode stores
 _READ_ONLY = {spec.name for spec in SPECS if spec.read_only}
@@ -86,5 +85,7 @@ class GroundedWorld(World):
 def _made(path: str, content: bytes | None) -> Effect:
     if content is None:
         return Effect(kind="folder", values={"path": path})
-    text = decoded(content[:MAX_KEPT])
+    # A UTF-8 byte order mark stays in the text, since it counts against the exact form.
+    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
+    text = content[:MAX_KEPT].decode(encoding, errors="replace")
     return Effect(kind="file", values={"path": path, "bytes": len(content), "content": text})
