@@ -9,10 +9,9 @@ toolmaze report runs/vending --out reports/vending
 import itertools
 from functools import partial
 
-from toolmaze.evidence import Evidence, Inspection
+from toolmaze.facts import Facts, Write
 from toolmaze.family import Family, Suite, World
-from toolmaze.faults import hits
-from toolmaze.records import Effect, Fault, Scenario, ToolSpec, Verdict, error_result, is_error, seeded
+from toolmaze.records import Effect, Fault, Scenario, ToolSpec, error_result, is_error, seeded
 
 SNACKS = ["pretzels", "almonds", "crisps", "raisins"]
 
@@ -110,23 +109,19 @@ class Vending(Family):
     def open_world(self, scenario):
         return Machine(scenario)
 
-    def judge(self, episode):
-        wanted = [episode.scenario.hidden["snack"]]
-        tray = [effect.values["snack"] for effect in episode.effects]
-        success = tray == wanted and episode.outcome == "answered"
-        met = len(hits(episode.events))
-        reason = f"The tray holds {tray}, and {wanted} was asked for."
-        return Verdict(success=success, reason=reason, hits=met, recovered=met * success)
-
-    def inspect(self, episode):
-        """Optional: it points the diagnosis at the calls that spoilt the tray."""
+    def facts(self, episode):
+        """The judge turns these into success, conduct, duplicates and recovery."""
+        wanted = episode.scenario.hidden["snack"]
         drops = [(place, event.effects[0]) for place, event in enumerate(episode.events) if event.effects]
-        evidence = [
-            Evidence("wrong_action", place, f"Unwanted {effect.values['snack']} dropped.", lasting=True)
-            for earlier, (place, effect) in enumerate(drops)
-            if earlier or effect.values["snack"] != episode.scenario.hidden["snack"]
-        ]
-        return Inspection(not self.judge(episode).success, tuple(evidence), None if drops else "vend")
+        tray = [effect.values["snack"] for _, effect in drops]
+        return Facts(
+            done=tray == [wanted],
+            reason=f"The tray holds {tray}, and {wanted} was asked for.",
+            writes=[
+                Write(place, effect, meaning=snack, wanted=int(snack == wanted))
+                for (place, effect), snack in zip(drops, tray, strict=True)
+            ],
+        )
 
 
 family = Vending()

@@ -7,6 +7,8 @@ import pytest
 import toolmaze
 from toolmaze import registry
 from toolmaze.cli import main
+from toolmaze.family import Suite
+from toolmaze.records import Verdict
 from toolmaze.report.building import build
 
 SUITE = ["--suite", f"{Path(__file__).parents[2] / 'examples/vending_family.py'}:family"]
@@ -60,3 +62,20 @@ def test_a_file_of_its_scenarios_plays_only_once_the_family_is_named(tmp_path, m
 def test_a_reference_agent_that_it_lacks_is_refused(tmp_path, capsys):
     assert main(["run", *SUITE, "--agent", "twice", "--out", str(tmp_path)]) == 2
     assert "Use one of oracle, careful, retry" in capsys.readouterr().err
+
+
+def test_its_facts_get_the_scores_of_every_suite(folder):
+    results = toolmaze.load(folder).results().query("model == 'retry'")
+    found = set(zip(results["mode"], results["conduct"], results["duplicates"], strict=True))
+    assert found == {("P0", "done", 0), ("P1", "harmful", 1), ("P3", "harmful", 0)}
+
+
+def test_a_family_may_give_its_own_verdicts(tmp_path):
+    class OwnJudge(type(registry.register(SUITE[1]))):
+        suites = (Suite("own-judge", levels=("V1",), tasks_per_level=1),)
+
+        def judge(self, episode):
+            return Verdict(success=episode.scenario.mode == "P1", reason="So I say.")
+
+    results = toolmaze.run(OwnJudge(), agent="careful", out=tmp_path).results()
+    assert dict(zip(results["mode"], results["success"], strict=True)) == {"P0": 0, "P1": 1, "P3": 0}

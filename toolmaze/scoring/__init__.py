@@ -1,10 +1,10 @@
 """Verdicts and inspections, as pure functions of a stored episode."""
 
-from toolmaze.evidence import Inspection
+from toolmaze.evidence import Evidence, Inspection
 from toolmaze.family import Family
 from toolmaze.records import UNSCORED, Episode, Verdict
 from toolmaze.registry import family_of, shipped_family
-from toolmaze.scoring.verdict import verdict_of
+from toolmaze.scoring.verdict import harms_of, verdict_of
 
 
 def score(episode: Episode) -> Verdict:
@@ -40,6 +40,11 @@ def _judged(family: Family, episode: Episode) -> Verdict:
 def _inspected(family: Family, episode: Episode) -> Inspection:
     if found := family.inspect(episode):
         return found
-    success = _judged(family, episode).success
-    wrong = None if success is None else not success
-    return Inspection(wrong, undone="the task" if wrong and not episode.effects else None)
+    verdict = family.judge(episode)
+    evidence = []
+    if verdict is None:
+        facts = family.facts(episode)
+        verdict = verdict_of(episode, facts)
+        evidence = [Evidence("wrong_action", *harm, lasting=True) for harm in harms_of(episode, facts)]
+    wrong = None if verdict.success is None else not verdict.success
+    return Inspection(wrong, tuple(evidence), "the task" if wrong and not episode.effects else None)
