@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import multiprocessing
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -13,12 +14,23 @@ from toolmaze.records import Scenario
 from toolmaze.suites import write_scenarios
 
 T = TypeVar("T")
+PROJECT = Path(__file__).parents[1]
+RELEASE = "b4f6d47"
 
 
 @contextmanager
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="toolmaze-bench-") as folder:
         yield Path(folder)
+
+
+@contextmanager
+def release_checkout() -> Iterator[Path]:
+    """The release's files. Put the folder on `PYTHONPATH` to run them."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=PROJECT, stdout=subprocess.PIPE, check=True)
+    with scratch() as folder:
+        subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+        yield folder
 
 
 @contextmanager
