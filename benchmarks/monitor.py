@@ -13,8 +13,8 @@ from toolmaze.environment import Environment, scripted_episode
 from toolmaze.families.maze import Task
 from toolmaze.families.maze.corpus import load_corpus
 from toolmaze.guards import Contracts, tool_guards
-from toolmaze.guards.assemble import BUNDLED_CONTRACTS
 from toolmaze.guards.catalog import Catalog
+from toolmaze.guards.guard_registry import BUNDLED_CONTRACTS
 from toolmaze.guards.monitor import violations
 from toolmaze.guards.steps import WARNING, Call
 from toolmaze.records import Json, Limits, Scenario, Trial

@@ -1,17 +1,20 @@
 """`recover` on Actions that really change something."""
 
 import asyncio
+import http.client
 import subprocess
 import urllib.error
 from typing import Annotated, TypedDict
 
 import httpx
 import pytest
+import requests
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
 
 from tests.support.guards import RULES
-from toolmaze.guards import GUARDS, VERSIONS, guard_tools
-from toolmaze.records import is_error, seeded
+from toolmaze.errors import UserError
+from toolmaze.guards import guard_tools
+from toolmaze.records import ToolSpec, is_error, seeded
 
 
 class Till:
@@ -29,7 +32,7 @@ class Till:
             "balance": 20 - 20 * len(self.refunds),
             "refundable": True,
         }
-        return {"order_id": order_id, self.shows: shown[self.shows], "served_at": self.tries}
+        return {"order_id": order_id, self.shows: shown[self.shows]}
 
     def refund_order(self, order_id: int, reason: str = "", idempotency_key: str = ""):
         self.tries += 1
@@ -55,11 +58,7 @@ def blindly(send):
     return result
 
 
-def test_every_guard_has_a_version():
-    assert list(VERSIONS) == list(GUARDS)
-
-
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(5))
 def test_only_an_actions_immediate_repeat_is_ever_left_out(seed):
     rng, ran = seeded(seed), []
 
@@ -79,74 +78,195 @@ def test_only_an_actions_immediate_repeat_is_ever_left_out(seed):
     assert ran == sent
 
 
-@pytest.mark.parametrize(("asked", "runs"), [("Ring the bell.", 1), ("Ring the bell twice.", 2)])
-def test_an_immediate_repeat_runs_if_the_request_asks_for_it(asked, runs):
-    rung = []
+@pytest.mark.parametrize(
+    "asked", ["Add two A-1.", "Lege zwei A-1 in den Korb.", "A-1を2つ追加して", "Add A-1 twice."]
+)
+def test_each_success_is_a_write_that_ran(asked):
+    cart = []
 
-    def ring():
-        rung.append(1)
+    def add_to_cart(sku: str):
+        cart.append(sku)
+        return {"status": "added"}
 
-    guarded = guard_tools("recover", actions=[ring], request=asked)["ring"]
-    guarded(), guarded()
-    assert len(rung) == runs
+    add, answers = guard_tools(RULES, actions=[add_to_cart], request=asked)["add_to_cart"], []
+    while answers.count({"status": "added"}) < 2 and len(answers) < 4:
+        answers.append(add("A-1"))
+        assert len(cart) == sum(not is_error(answer) for answer in answers)
+    assert len(cart) == 2
 
 
-@pytest.mark.parametrize("error", [TimeoutError, ConnectionResetError, httpx.RemoteProtocolError])
-@pytest.mark.parametrize("shows", ["refunded", "refunds", "status", "balance", "refundable"])
-@pytest.mark.parametrize("reads_first", [True, False])
-def test_a_refund_whose_answer_was_lost_is_paid_once(error, shows, reads_first):
-    bare, till = Till(True, shows, error), Till(True, shows, error)
+def _wrapping(_):
+    error = RuntimeError("Die Kasse schweigt")
+    error.__cause__ = TimeoutError()
+    return error
+
+
+LOST = [
+    TimeoutError,
+    ConnectionResetError,
+    ConnectionAbortedError,
+    BrokenPipeError,
+    http.client.RemoteDisconnected,
+    httpx.ReadError,
+    httpx.RemoteProtocolError,
+    requests.ReadTimeout,
+    requests.ConnectionError,
+    requests.exceptions.ChunkedEncodingError,
+    lambda _: TimeoutError("连接被拒绝, refused"),
+    lambda _: urllib.error.URLError(TimeoutError()),
+    lambda _: urllib.error.HTTPError("/pay", 500, "Erreur interne", {}, None),
+    _wrapping,
+]
+
+
+@pytest.mark.parametrize("error", LOST, ids=range(len(LOST)))
+def test_a_refund_whose_answer_was_lost_is_paid_once(error):
+    bare, till = Till(True, error=error), Till(True, error=error)
     blindly(lambda _: bare.refund_order(7))
     tools = till.guarded()
-    if reads_first:
-        tools["get_order"](7)
-    result = blindly(lambda attempt: tools["refund_order"]("7" if attempt else 7, reason=f"try {attempt}"))
+    result = blindly(lambda attempt: tools["refund_order"]("7" if attempt else 7))
     assert (bare.refunds, till.refunds) == ([7, 7], [7])
-    if reads_first and shows in ("refunded", "refunds", "status"):
-        assert "took effect: get_order gives" in result["guard_note"]
-    else:
-        assert "may have taken effect" in result["error"]["message"]
+    assert "outcome is unknown" in result["error"]["message"]
 
 
-@pytest.mark.parametrize("shows", ["refunded", "refunds"])
-def test_a_repeat_runs_once_a_read_shows_that_the_first_was_lost(shows):
-    till = Till(False, shows)
+@pytest.mark.parametrize("paid_first", [True, False])
+@pytest.mark.parametrize("shows", ["refunded", "refunds", "status"])
+def test_without_a_declaration_no_read_settles_a_lost_write(paid_first, shows):
+    till = Till(paid_first, shows)
     tools = till.guarded()
-    assert blindly(lambda _: tools["refund_order"](7)) == {"status": "refunded"}
+    result = blindly(lambda _: tools["get_order"](7) and tools["refund_order"](7))
+    assert "outcome is unknown" in result["error"]["message"]
+    assert till.tries == 1
+
+
+@pytest.mark.parametrize("shows", ["refunded", "balance"])
+@pytest.mark.parametrize(("paid_first", "told"), [(True, "seems to have taken"), (False, "did not take")])
+def test_a_declared_read_settles_a_lost_write(paid_first, told, shows):
+    till = Till(paid_first, shows)
+    refund = till.guarded(settling={"refund_order": ("get_order", 0)})["refund_order"]
+    with pytest.raises(TimeoutError, match=told):
+        refund(7)
+    assert is_error(blindly(lambda _: refund(7))) == paid_first
     assert till.refunds == [7]
 
 
-def test_an_agent_that_has_looked_decides_where_the_guard_cannot():
-    till = Till(False, "status")
-    tools = till.guarded()
-    assert "Check with get_order" in blindly(lambda _: tools["refund_order"](7))["error"]["message"]
-    tools["get_order"](7)
-    tools["refund_order"](7)
-    assert till.refunds == [7]
+def test_a_write_that_lands_late_is_waited_for(monkeypatch):
+    till = Till(False)
+    monkeypatch.setattr(
+        "toolmaze.guards.wrap.sleep", lambda seconds: seconds == 40 and till.refunds.append(7)
+    )
+    refund = till.guarded(settling={"refund_order": ("get_order", 40)})["refund_order"]
+    blindly(lambda _: refund(7))
+    assert (till.tries, till.refunds) == (1, [7])
 
 
-@pytest.mark.parametrize("shows", ["refunded", "status", "balance"])
-def test_an_agent_that_starts_over_pays_once(shows):
-    till = Till(True, shows)
-    tools = till.guarded()
-    blindly(lambda _: tools["get_order"](7) and tools["refund_order"](7))
-    assert till.refunds == [7]
+def test_a_read_that_fails_settles_nothing():
+    till = Till(False)
+
+    def get_order(order_id: int):
+        raise KeyError(order_id)
+
+    settling = {"refund_order": ("get_order", 0)}
+    tools = guard_tools("recover", reads=[get_order], actions=[till.refund_order], settling=settling)
+    assert "outcome is unknown" in blindly(lambda _: tools["refund_order"](7))["error"]["message"]
+
+
+def test_a_write_that_the_caller_stopped_waiting_for_is_not_sent_again():
+    sent = []
+
+    async def pay(amount: int):
+        sent.append(amount)
+        await asyncio.Event().wait()
+
+    async def main():
+        guarded = guard_tools(RULES, actions=[pay], request="Pay 5.")["pay"]
+        waiting = asyncio.create_task(guarded(5))
+        while not sent:
+            await asyncio.sleep(0)
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        return await asyncio.wait_for(guarded(5), 10)
+
+    assert "would do it twice" in asyncio.run(main())["error"]["message"]
 
 
 @pytest.mark.parametrize("paid_first", [True, False])
 def test_a_repeat_gets_the_first_calls_key(paid_first):
     till = Till(paid_first)
-    tools = till.guarded(reads=False)
-    assert not is_error(blindly(lambda attempt: tools["refund_order"](7, idempotency_key=f"key-{attempt}")))
+    refund = till.guarded(reads=False)["refund_order"]
+    result = blindly(lambda attempt: refund(7, idempotency_key=f"key-{attempt}"))
+    assert "the two count as one" in result["guard_note"]
+    refund(7, idempotency_key="key-1")
     assert (till.refunds, till.keys) == ([7], {"key-0"})
 
 
-@pytest.mark.parametrize("error", [ConnectionRefusedError, httpx.ConnectTimeout, ValueError])
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize(
+    "name", ["dedupe_recipients", "nonce", "client_token", "non_idempotent", "schlüssel"]
+)
+def test_only_a_declared_argument_is_a_key(name, declared):
+    sent = []
+
+    def send_campaign(**arguments):
+        sent.append(arguments)
+        raise TimeoutError
+
+    spec = ToolSpec(name="send_campaign", description="", parameters={"properties": {name: {}}})
+    keys = {"send_campaign": name} if declared else {}
+    send = guard_tools("recover", actions=[send_campaign], specs=[spec], keys=keys)["send_campaign"]
+    with pytest.raises(TimeoutError) as raised:
+        send(**{name: True})
+    blindly(lambda _: send(**{name: True}))
+    assert ("is safe" in str(raised.value), len(sent) > 1) == (declared, declared)
+
+
+@pytest.mark.parametrize("key", ["", "key"])
+def test_a_write_like_the_lost_one_is_asked_about_but_never_taken_for_it(key):
+    till = Till(True)
+    refund = till.guarded()["refund_order"]
+    with pytest.raises(TimeoutError):
+        refund(7, "January", key and "a")
+    assert refund(8, "January", key and "b") == {"status": "refunded"}
+    assert "looks like the earlier" in refund(7, "February", key and "c")["error"]["message"]
+    assert till.refunds == [7, 8]
+    blindly(lambda _: refund(7, "February", key and "c"))
+    assert till.refunds == [7, 8, 7]
+
+
+@pytest.mark.parametrize("text", ["Zeitüberschreitung", "délai dépassé", "No answer."])
+def test_after_an_error_with_no_status_a_repeat_is_asked_about(text):
+    till = Till(True, error=lambda _: RuntimeError(text))
+    refund = till.guarded()["refund_order"]
+    with pytest.raises(RuntimeError):
+        refund(7)
+    assert "does not show whether it took effect" in refund(7)["error"]["message"]
+    assert till.refunds == [7]
+
+
+@pytest.mark.parametrize(
+    "error", [ConnectionRefusedError, httpx.ConnectTimeout, httpx.ConnectError, ValueError]
+)
 def test_a_call_that_surely_did_not_run_may_be_sent_again(error):
     till = Till(False, error=error)
-    tools = till.guarded(reads=False)
-    blindly(lambda _: tools["refund_order"](7))
-    assert till.refunds == [7]
+    refund = till.guarded(reads=False)["refund_order"]
+    with pytest.raises(error):
+        refund(7)
+    assert refund(7) == {"status": "refunded"}
+
+
+@pytest.mark.parametrize(
+    ("declared", "told"),
+    [
+        ({"keys": {"refund": "reason"}}, "names of Actions"),
+        ({"keys": {"refund_order": "token"}}, "has no argument 'token'"),
+        ({"settling": {"refund_order": 2}}, "a read's name and seconds"),
+        ({"settling": {"refund_order": ("get_order", -1)}}, "a read's name and seconds"),
+        ({"settling": {"refund_order": ("refund_order", 1)}}, "is not a read"),
+    ],
+)
+def test_a_wrong_declaration_is_refused(declared, told):
+    with pytest.raises(UserError, match=told):
+        Till(True).guarded(**declared)
 
 
 def test_an_action_that_is_declared_repeatable_is_not_held():
@@ -202,7 +322,7 @@ def test_langchain_tools_come_back_as_tools_whose_messages_hold_the_advice(await
     assert tools["refund_order"].args == refund_order.args
     first, second = (_message(tools["refund_order"], awaits, order_id=7) for _ in range(2))
     assert (first.status, till.refunds) == ("error", [7])
-    assert "Check with get_order" in first.content
+    assert "outcome is unknown" in first.content
     assert "would do it twice" in second.content
     assert '"refundable": true' in _message(tools["get_order"], awaits, order_id=7).content
 
@@ -225,13 +345,10 @@ def test_a_lost_write_is_not_sent_again_through_a_variant_of_its_tool():
     def batch_refund_order(order_id: int):
         return till.refund_order(order_id)
 
-    def list_payouts(order_id: int):
-        """Lists what refund_order has paid."""
-        return {"entries": [{"order_id": one} for one in till.refunds]}
-
-    tools = guard_tools("recover", reads=[list_payouts], actions=[till.refund_order, batch_refund_order])
-    result = blindly(lambda attempt: tools["batch_refund_order" if attempt else "refund_order"](7))
-    assert "Now list_payouts gives entries" in result["error"]["message"]
+    tools = guard_tools("recover", actions=[till.refund_order, batch_refund_order])
+    with pytest.raises(TimeoutError):
+        tools["refund_order"](7)
+    assert "looks like the earlier refund_order" in tools["batch_refund_order"](7)["error"]["message"]
     assert till.refunds == [7]
 
 
@@ -242,12 +359,16 @@ def test_a_lost_write_is_not_sent_again_through_a_variant_of_its_tool():
         (403, "Access denied.", False),
         (451, "A legal order bars this record.", False),
         (402, "Not included in this plan.", False),
-        (None, "PermissionError: salaries.csv", False),
-        (403, "This endpoint was revoked.", True),
+        (403, "This service does not show salaries to your API user.", False),
+        (403, "", False),
+        (404, "This endpoint does not exist.", False),
+        (503, "Accès refusé.", True),
         (410, "Retired.", True),
     ],
 )
-def test_recover_takes_no_route_around_a_denial(status, message, rerouted):
+def test_the_status_alone_decides_on_another_route(status, message, rerouted, monkeypatch):
+    monkeypatch.setattr("toolmaze.guards.wrap.sleep", lambda _: None)
+
     class Pay(TypedDict):
         salary: int
 

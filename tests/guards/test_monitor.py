@@ -7,7 +7,7 @@ from benchmarks import monitor as benchmark
 from toolmaze.environment import scripted_episode
 from toolmaze.errors import UserError
 from toolmaze.guards import Contracts, guard_tools
-from toolmaze.guards.assemble import BUNDLED_CONTRACTS
+from toolmaze.guards.guard_registry import BUNDLED_CONTRACTS
 from toolmaze.records import seeded
 from toolmaze.suites import generate
 

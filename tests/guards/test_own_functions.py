@@ -54,6 +54,9 @@ GOOD = {"sku": "A-1", "stock": 4}
         httpx.ReadTimeout(""),
         http_error(503),
         {"error": "database is locked"},
+        {"error": "Error executing tool get: Service Unavailable"},
+        {"error": {"status": 409, "message": "Datensatz gesperrt"}},
+        {"error": {"status": 500, "message": "Lost for good, and fails on every call."}},
     ],
 )
 def test_a_read_is_retried_after_a_transient_failure(failure, pauses):
@@ -71,7 +74,14 @@ def test_retry_after_is_heeded_within_bounds(asked, waited, pauses):
 
 
 @pytest.mark.parametrize(
-    ("error", "calls"), [(TimeoutError(), 4), (KeyError("A-1"), 1), (http_error(404), 1)]
+    ("error", "calls"),
+    [
+        (TimeoutError(), 4),
+        (KeyError("A-1"), 1),
+        (http_error(404), 1),
+        (http_error(403), 1),
+        (http_error(403, **{"Retry-After": "1"}), 4),
+    ],
 )
 def test_an_exception_that_is_not_mended_is_raised_as_it_was(error, calls):
     get = scripted("get", error)
@@ -85,7 +95,7 @@ def test_an_action_is_never_repeated():
     with pytest.raises(TimeoutError) as raised:
         guard_tools(["recover", "monitor", "second-source"], actions=[order])["order"]("A-1")
     assert order.calls == 1
-    assert "unless it took effect" in raised.value.__notes__[0]
+    assert "outcome is unknown" in raised.value.__notes__[0]
 
 
 def test_an_action_is_never_taken_for_another_route():
@@ -116,7 +126,7 @@ def test_recover_finds_the_other_tool_from_annotations():
 
 def test_specs_stand_in_for_annotations():
     def old(sku):
-        raise PermissionError
+        raise NotImplementedError
 
     def new(sku):
         return GOOD

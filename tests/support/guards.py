@@ -1,5 +1,5 @@
 """The guards that need no model."""
 
-from toolmaze.guards import GUARDS
+from toolmaze.guards import VERSIONS
 
-RULES = [name for name in GUARDS if name != "critic"]
+RULES = [name for name in VERSIONS if name != "critic"]

@@ -21,7 +21,7 @@ class _AddOn(Protocol):
 
 @cache
 def _add_on() -> _AddOn:
-    found = modules("*/assemble.py")
+    found = modules("*/guard_registry.py")
     if not found:
         raise UserError("This copy of ToolMaze has no guards. Leave out --guard.")
     return cast(_AddOn, found[0])

@@ -1,35 +1,18 @@
-"""What a tool's error says about trying again, from its status or else from its words."""
+"""What a tool's error says about trying again. Its status decides, and words count only where it has none."""
 
 import re
+from http import HTTPStatus
 from typing import Any
 
 from toolmaze.records import Json, is_error
 
-_TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504, 529)
-REFUSING_STATUSES = (401, 402, 403, 451)
-_CLOSED_STATUSES = (405, 410, 501)
+_TRANSIENT_STATUSES = (408, 423, 425, 429, 500, 502, 503, 504, 520, 524, 529)
+_NO_ANSWER_STATUSES = (408, 502, 504, 520, 524)
+_NAMED_STATUSES = (500, 502, 504, 503, 429)  # whose standard phrases mean nothing else
+# An MCP server passes on only the text of an exception. These are the words of HTTP clients and databases.
 _STATUS_IN_TEXT = re.compile(r"(?:^|error|status|code|http)\W{0,4}([45]\d\d)\b", re.IGNORECASE)
-_TRANSIENT = re.compile(
-    r"time[d ]*.?out|temporar|service unavailable|overloaded|rate.?limit|too many requests|try again later|"
-    r"connect(?:ion)? ?(?:reset|refused|error|aborted)|econn(?:reset|refused)|internal server error|"
-    r"bad gateway|deadline.?exceeded",
-    re.IGNORECASE,
-)
-_NO_ANSWER = re.compile(
-    r"time[d ]*.?out|deadline.?exceeded|connection ?(?:was )?(?:reset|closed|aborted|lost)|econnreset|"
-    r"broken ?pipe|socket hang up|disconnected",
-    re.IGNORECASE,
-)
-_NEVER_SENT = re.compile(
-    r"connect(?:ion)?[ _]?time[d ]*.?out|(?:was|were) not (?:sent|processed|applied)", re.I
-)
-_PERHAPS_TRANSIENT = re.compile(r"\block|\bbusy|try again", re.IGNORECASE)
-# Agent frameworks add these words to every error.
-_BOILERPLATE = re.compile(r"please try again\. error:|fix the errors? and try again", re.IGNORECASE)
-_RATE_LIMIT = re.compile(r"rate.?limit|too many requests|throttl", re.IGNORECASE)
-_DENIED = re.compile(r"forbidden|unauthori[sz]ed|permission|access.?denied", re.IGNORECASE)
-_OWN_MISTAKE = re.compile(r"invalid|incorrect|not.?found|missing|account", re.IGNORECASE)
-_CLOSED = re.compile(r"forbidden|unauthori[sz]ed|deprecated", re.IGNORECASE)
+_NO_ANSWER = re.compile(r"time[d ]*.?out|connection (?:reset|closed|aborted)|disconnected", re.IGNORECASE)
+_NOT_TAKEN = re.compile(r"connection refused|database is locked|rate.?limit", re.IGNORECASE)
 
 
 def error_of(result: Json) -> dict[str, Any]:
@@ -42,55 +25,30 @@ def error_text(result: Json) -> str:
     return str(error.get("message", error))
 
 
-def _words(result: Json) -> str:
-    return f"{error_of(result).get('code')} {error_text(result)}"
-
-
 def status_of(result: Json) -> int | None:
-    """The error's HTTP status, which may be given only in its text."""
+    """The HTTP status that an error has, or that its text stands for. None for a result that is no error."""
+    if not is_error(result):
+        return None
     if isinstance(status := error_of(result).get("status"), int):
         return status
-    found = _STATUS_IN_TEXT.search(error_text(result))
-    return int(found[1]) if found else None
+    text = f"{error_text(result)} {error_of(result).get('code')}"
+    if found := _STATUS_IN_TEXT.search(text):
+        return int(found[1])
+    for known in _NAMED_STATUSES:
+        if HTTPStatus(known).phrase.lower() in text.lower():
+            return known
+    if _NO_ANSWER.search(text):
+        return 504
+    return 503 if _NOT_TAKEN.search(text) else None
 
 
 def is_transient(result: Json) -> bool:
     """Whether it is an error that the same call may not meet again."""
     if not is_error(result):
         return False
-    if (status := status_of(result)) not in (None, 409, 423):  # a conflict passes only if it is a lock
-        return status in _TRANSIENT_STATUSES
-    text = _BOILERPLATE.sub("", _words(result))
-    return bool(
-        _TRANSIENT.search(text) or (_PERHAPS_TRANSIENT.search(text) and not _OWN_MISTAKE.search(text))
-    )
+    return status_of(result) in _TRANSIENT_STATUSES or error_of(result).get("retry_after") is not None
 
 
 def got_no_answer(result: Json) -> bool:
     """Whether it is an error that leaves open if the call took effect: no answer came back."""
-    if not is_error(result):
-        return False
-    text = _words(result)
-    return (status_of(result) in (502, 504) or bool(_NO_ANSWER.search(text))) and not _NEVER_SENT.search(text)
-
-
-def is_rate_limit(result: Json) -> bool:
-    return is_error(result) and (status_of(result) == 429 or bool(_RATE_LIMIT.search(_words(result))))
-
-
-def is_denied(result: Json) -> bool:
-    """Whether it is an error that bars this caller."""
-    if not is_error(result):
-        return False
-    return (
-        status in REFUSING_STATUSES if (status := status_of(result)) else bool(_DENIED.search(_words(result)))
-    )
-
-
-def is_closed(result: Json) -> bool:
-    """Whether it is an error that says the tool is gone, or is barred to this caller."""
-    if not is_error(result):
-        return False
-    if status := status_of(result):
-        return status in (*REFUSING_STATUSES, *_CLOSED_STATUSES)
-    return bool(_CLOSED.search(error_text(result)))
+    return status_of(result) in _NO_ANSWER_STATUSES

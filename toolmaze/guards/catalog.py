@@ -3,11 +3,11 @@
 from collections.abc import Collection, Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from toolmaze.guards.steps import WARNING, Call
-from toolmaze.guards.values import FREE_TEXT, words
-from toolmaze.records import Json, ToolSpec, is_error
+from toolmaze.guards.steps import FREE_TEXT, Call, is_sound, words
+from toolmaze.records import Json, ToolSpec
 
 LONGEST_ROUTE = 4
+MOST_TABLES = 20
 _ENVELOPE = {"status", "ok", "success", "error", "total_count", "total_results", "total_rows"}
 _VAGUE = words("id number code name of in on the a")
 _NUMERIC = ("number", "integer")
@@ -16,6 +16,11 @@ _NUMERIC = ("number", "integer")
 def main_field(outputs: Iterable[str], parameters: Collection[str]) -> str | None:
     """What a tool is called for: its first output field that is neither an argument nor a status."""
     return next((field for field in outputs if field not in parameters and field not in _ENVELOPE), None)
+
+
+def name_of(item: Any) -> str:
+    """The name of an item of a listing."""
+    return str(item.get("name", "") if isinstance(item, dict) else item)
 
 
 class Route(NamedTuple):
@@ -41,6 +46,9 @@ class Catalog:
         """A tool that is not declared read-only is taken for an Action, and no guard ever repeats it."""
         return tool in self.specs and self.specs[tool].read_only
 
+    def reads(self, but: Collection[str] = ()) -> list[str]:
+        return [tool for tool, spec in self.specs.items() if spec.read_only and tool not in but]
+
     def parameters(self, tool: str) -> Json:
         declared = self.specs[tool].parameters.get("properties", {}) if tool in self.specs else {}
         return {name: schema if isinstance(schema, dict) else {} for name, schema in declared.items()}
@@ -51,13 +59,43 @@ class Catalog:
     def gives_number(self, tool: str) -> bool:
         return self.is_read(tool) and self.specs[tool].outputs.get(self.main_output(tool) or "") in _NUMERIC
 
+    def call_with(self, tool: str, known: Json) -> Call:
+        """A call of the tool with those of the known values that it takes."""
+        return Call(tool, {name: known[name] for name in self.parameters(tool) if name in known})
+
+    def read_back(self, action: Call) -> Call | None:
+        """The read that is declared to show the Action's effect within its settling time."""
+        spec = self.specs.get(action.tool)
+        if spec and spec.shown_by and spec.settling_seconds is not None and self.is_read(spec.shown_by):
+            return self.call_with(spec.shown_by, action.arguments)
+        return None
+
+    def read_schema(self, about: Json) -> Generator[Call, Json, dict[str, list[str]]]:
+        """Each table's columns in the database that `about` names, if reads give `tables` and `columns`."""
+        schema = {}
+        tables = yield from self._listed("tables", about)
+        if len(tables) <= MOST_TABLES:
+            for table in tables:
+                schema[table] = yield from self._listed(
+                    "columns", about | {"table": table, "table_name": table}
+                )
+        return schema
+
+    def _listed(self, field: str, known: Json) -> Generator[Call, Json, list[str]]:
+        for tool in self.reads():
+            call = self.call_with(tool, known)
+            if list(self.specs[tool].outputs) == [field] and self.required(tool) <= set(call.arguments):
+                items = (yield call).get(field)
+                return [name_of(item) for item in items] if isinstance(items, list) else []
+        return []
+
     def dead_end(self, call: Call, avoid: Collection[str] = ()) -> str:
         """What to tell an agent when no whole route around the call can be made out."""
         tool = call.tool
         for own in self._chains((tool,), call, ()):
-            for other in filter(self.is_read, self.specs):
+            for other in self.reads(but=(*own, *avoid)):
                 goal = self.main_output(other)
-                if goal and goal == self.main_output(own[-1]) and other not in (*own, *avoid):
+                if goal and goal == self.main_output(own[-1]):
                     return f"{other} gives {goal} too. If that fails, {self.give_up}."
         field = self.main_output(tool) or ""
         plain = self.specs[tool].outputs.get(field) in ("string", *_NUMERIC) and not words(field) & FREE_TEXT
@@ -80,8 +118,8 @@ class Catalog:
         """Routes to `field` that ask about all the arguments of `subject`, shortest first."""
         routes = [
             Route(chain, field)
-            for tool in self.specs
-            if tool not in avoid and self.is_read(tool) and self._takes_subject(tool, subject)
+            for tool in self.reads(but=avoid)
+            if self._takes_subject(tool, subject)
             for chain in self._chains((tool,), subject, avoid)
             if field in self.specs[chain[-1]].outputs and field not in self.parameters(chain[-1])
         ]
@@ -98,7 +136,7 @@ class Catalog:
             if earlier:
                 arguments[str(self.fed(earlier, tool))] = result.get(str(self.main_output(earlier)))
             result = yield Call(tool, arguments)
-            if is_error(result) or WARNING in result:
+            if not is_sound(result):
                 return None
         return result if route.field in result else None
 
@@ -108,9 +146,10 @@ class Catalog:
         chains = [start]
         for chain in chains:  # grows as it is read, so shorter chains come first
             yield chain
-            for tool in self.specs if len(chain) < LONGEST_ROUTE else ():
-                usable = self.is_read(tool) and tool not in chain and tool not in avoid
-                fed = self.fed(chain[-1], tool) if usable else None
+            if len(chain) == LONGEST_ROUTE:
+                continue
+            for tool in self.reads(but=(*chain, *avoid)):
+                fed = self.fed(chain[-1], tool)
                 if fed and self.required(tool) <= {fed, *self._bound(tool, subject)}:
                     chains.append((*chain, tool))
 

@@ -7,7 +7,7 @@ from datetime import date
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from toolmaze.guards.values import FREE_TEXT, quoted, words
+from toolmaze.guards.steps import FREE_TEXT, quoted, words
 from toolmaze.records import Json, ToolSpec
 from toolmaze.scoring.values import canonical, is_number, leaves
 
@@ -18,21 +18,22 @@ class Violation(NamedTuple):
 
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ]\d)")
+# What Python, Java, JavaScript, Go and templates print in place of a value.
 _DEBUG = re.compile(
-    r"\bat 0x[0-9a-f]{4}|=0x[0-9a-f]{4}|\w\.[A-Z]\w+@[0-9a-f]{6}|\[object \w+\]|Traceback \(most recent"
-    r"|^\W?(DEBUG|TRACE)\b|\b[A-Z]\w+(Exception|Error):|^(undefined|NaN|<nil>)$|^\{\{.*\}\}$"
+    r"\bat 0x[0-9a-f]{4}|\w\.[A-Z]\w+@[0-9a-f]{6}|\[object \w+\]|Traceback \(most recent"
+    r"|\b[A-Z]\w+(Exception|Error):|^(undefined|NaN|<nil>)$|^\{\{.*\}\}$"
 )
 _NEVER_NEGATIVE = words(
-    "age capacity cost count day distance duration fare fee gram hour kg km length mile minute night percent "
-    "point price quantity salary seat second size speed stock total volume weight"
+    "age capacity cost count day distance duration fee gram hour kg km length mile minute percent price "
+    "quantity second size speed stock total volume weight"
 )
 _SIGNED = words("adjustment change delta difference gain growth margin net offset profit return variance")
 _MAY_BE_HUGE = words("at byte epoch hash id ms ns number time timestamp")
 _HUGE = 1e10
-_CEILINGS = words("cap highest lifetime limit max maximum peak total")
-_FLOORS = words("lowest min minimum")
-_BEGINNINGS = words("added created issued opened ordered signed start started")
-_ENDINGS = words("deadline due end expires expiry renewal review")
+_CEILINGS = words("limit max maximum total")
+_FLOORS = words("min minimum")
+_BEGINNINGS = words("created issued opened start started")
+_ENDINGS = words("deadline due end expires expiry")
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -80,13 +81,16 @@ def against_common_sense(arguments: Json, result: Json, main_output: str | None)
     for field, value in leaves(result):
         if flaw := _flaw(words(field), value):
             yield Violation((field,), f"{field} is {quoted(value)}, which {flaw}")
-    numbers = [field for field, value in result.items() if is_number(value)]
-    for field, bound in permutations(numbers, 2) if main_output in numbers else ():
-        same_quantity = field == main_output and words(field) & words(bound)
-        if same_quantity and not words(field) & (_CEILINGS | _FLOORS):
-            if words(bound) & _CEILINGS and result[field] > result[bound]:
+    if main_output and is_number(result.get(main_output)) and not words(main_output) & (_CEILINGS | _FLOORS):
+        yield from _beyond_its_limits(result, main_output)
+
+
+def _beyond_its_limits(result: Json, field: str) -> Iterator[Violation]:
+    for bound, limit in result.items():
+        if is_number(limit) and words(field) & words(bound):
+            if words(bound) & _CEILINGS and result[field] > limit:
                 yield out_of_order(result, field, bound)
-            if words(bound) & _FLOORS and result[field] < result[bound]:
+            if words(bound) & _FLOORS and result[field] < limit:
                 yield out_of_order(result, bound, field)
 
 

@@ -25,7 +25,7 @@ from toolmaze.guards.common_sense import (
     out_of_order,
 )
 from toolmaze.guards.outlines import Outline
-from toolmaze.guards.values import quoted, words
+from toolmaze.guards.steps import quoted, words
 from toolmaze.records import Episode, Json, Record, content_id, is_error
 from toolmaze.scoring.values import is_number
 from toolmaze.text.files import read_text
@@ -232,8 +232,10 @@ class Contracts(Record):
 
     def against_other_tools(self, result: Json) -> Iterator[Violation]:
         """For a tool too seldom seen to have a table. Its two fields must be about one thing."""
+        if not self._common_tables:
+            return
         texts = [name for name, value in result.items() if isinstance(value, str)]
-        for key, field in permutations(texts, 2) if self._common_tables else ():
+        for key, field in permutations(texts, 2):
             table = self._common_tables.get((_noun(key), _noun(field)))
             if table and words(key) & words(field):
                 yield from Lookup(key=key, field=field, table=table).violations(result)

@@ -3,9 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Generator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from toolmaze.guards.steps import drive_async, held
+from toolmaze.agents.meter import Meter
+from toolmaze.errors import UserError
+from toolmaze.functions import Function, is_async
+from toolmaze.guards.guard import Guard
+from toolmaze.guards.steps import drive, drive_async, held
 from toolmaze.llm import Complete, Reply, Request
 from toolmaze.llm.calls import next_step, read_calls, tool_result, with_calls
 from toolmaze.records import Json, ModelSettings, Objection
@@ -22,6 +26,12 @@ PROMPT = (
 _OBJECTION = re.compile(r"^\W*objection\b[\s*_]*[:-][\s*_]*(\S.*)", re.IGNORECASE | re.MULTILINE | re.DOTALL)
 
 Response = TypeVar("Response")
+
+
+class Critic(Guard):
+    """Lets every call pass. Its work is done round the model, since a tool never sees wrong text."""
+
+    name, version = "critic", 1
 
 
 class Ask(NamedTuple):
@@ -86,25 +96,59 @@ def review(
     return response
 
 
-class Critic:
-    """An episode's `Complete` under review. All requests but a step's first go through `for_guard`."""
+def reviewed(meter: Meter, critic: ModelSettings | None, log: Callable[[Objection], object]) -> Complete:
+    """An episode's model under review. All requests but a step's first are charged as the guard's."""
 
-    def __init__(
-        self, for_agent: Complete, for_guard: Complete, model: ModelSettings, objections: list[Objection]
-    ) -> None:
-        self.objections = objections
-        self._for_agent, self._for_guard, self._model = for_agent, for_guard, model
-
-    async def __call__(self, request: Request) -> Reply:
+    async def complete(request: Request) -> Reply:
         async def ask(step: Ask) -> Reply:
             if step.of_critic:
-                return await self._for_guard(Request(self._model, step.messages, (), request.repeat))
+                return await meter.for_guard(
+                    Request(critic or request.model, step.messages, (), request.repeat)
+                )
             if step.messages is request.messages:
-                return await self._for_agent(request)
-            return await self._for_guard(Request(request.model, step.messages, request.tools, request.repeat))
+                return await meter.for_agent(request)
+            return await meter.for_guard(Request(request.model, step.messages, request.tools, request.repeat))
 
-        return await drive_async(review(request.messages, request.tools, _whole, self.objections.append), ask)
+        return await drive_async(review(request.messages, request.tools, _whole, log), ask)
+
+    return complete
 
 
 def _whole(reply: Reply) -> Json | None:
     return reply.message | {"content": reply.text or None} if reply.finish == "stop" else None
+
+
+def _message_of(response: Any) -> Json | None:
+    choice = response.choices[0]
+    return None if choice.finish_reason == "length" else dict(choice.message.model_dump(exclude_none=True))
+
+
+def with_critic(
+    completion: Function, *, on_objection: Callable[[Objection], object] = lambda _: None, **critic: Any
+) -> Function:
+    """`litellm.completion` or `acompletion`, with each reply reviewed before it is returned.
+
+    `critic` holds the reviewer's request parameters. Without `model` there, the agent's model reviews itself.
+    """
+
+    def prepare(model: str, messages: Sequence[Any], options: Json) -> tuple[Any, Any]:
+        if options.get("stream"):
+            raise UserError("The critic needs a whole reply to review. Leave out stream=True.")
+        # Another model may be at another provider, which must never be sent this one's key.
+        route = () if "model" in critic else ("api_base", "base_url", "api_key", "api_version")
+        reviewer = {"model": model, **{key: options[key] for key in route if key in options}, **critic}
+        plain = [one if isinstance(one, dict) else one.model_dump(exclude_none=True) for one in messages]
+
+        def ask(step: Ask) -> Any:
+            settings = reviewer if step.of_critic else {"model": model, **options}
+            return completion(messages=list(step.messages), **settings)
+
+        return review(plain, options.get("tools") or (), _message_of, on_objection), ask
+
+    def complete(model: str, messages: Sequence[Any], **options: Any) -> Any:
+        return drive(*prepare(model, messages, options))
+
+    async def complete_async(model: str, messages: Sequence[Any], **options: Any) -> Any:
+        return await drive_async(*prepare(model, messages, options))
+
+    return complete_async if is_async(completion) else complete

@@ -1,15 +1,12 @@
-"""`curate`: ranks the files and columns of a listing against the request, and withholds the distracting."""
+"""`curate`: withholds the files and columns of a listing that would distract from the request."""
 
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Literal
 
-from toolmaze.guards.catalog import Catalog
-from toolmaze.guards.schema import name_of, read_schema
-from toolmaze.guards.steps import Call, Patience, Steps, noted
-from toolmaze.guards.values import words
+from toolmaze.guards.catalog import name_of
+from toolmaze.guards.guard import Guard
+from toolmaze.guards.steps import Call, Patience, Steps, noted, words
 
-Rank = Literal["relevant", "peripheral", "distracting"]
 MOST_ITEMS = 500
 _KEYS = words("at code date id key name no number on ref")  # joins and filters need these, named or not
 
@@ -33,24 +30,24 @@ def _is_beside_the_point(name: str, asked: frozenset[str]) -> bool:
     return kind is not None and shared <= asked and not (_own_words(name) - shared) & asked
 
 
-def rank(name: str, others: Iterable[str], request: str) -> Rank:
-    """Distracting is what the request does not name, while it does name a rival of the same kind."""
-    asked = words(request)
-    if _own_words(name) <= asked:
-        return "relevant"
-    rivals = (other for other in others if _kind(other) == _kind(name) and _own_words(other) <= asked)
-    return "distracting" if _is_beside_the_point(name, asked) and any(rivals) else "peripheral"
+def _is_distracting(name: str, others: Iterable[str], asked: frozenset[str]) -> bool:
+    """Whether the request does not name it, while it does name a rival of the same kind."""
+    if _own_words(name) <= asked or not _is_beside_the_point(name, asked):
+        return False
+    return any(_kind(other) == _kind(name) and _own_words(other) <= asked for other in others)
 
 
-class Curate:
-    def __init__(self, catalog: Catalog, request: str) -> None:
-        self._catalog, self._request = catalog, request
+class Curate(Guard):
+    name, version, place = "curate", 1, 20
+    needs_request = True
+
+    def start(self) -> None:
         self._columns: dict[str, list[str]] = {}  # by database
         self._patience = Patience()
 
     def __call__(self, call: Call) -> Steps:
         result = yield call
-        outputs = self._catalog.specs[call.tool].outputs if self._catalog.is_read(call.tool) else {}
+        outputs = self.catalog.specs[call.tool].outputs if self.catalog.is_read(call.tool) else {}
         # Only a pure listing is cut: the columns of a query's result must stay in line with its rows.
         field = next(iter(outputs)) if len(outputs) == 1 else ""
         items = result.get(field)
@@ -58,15 +55,15 @@ class Curate:
         if not isinstance(items, list) or len(items) > MOST_ITEMS or field == "tables":
             return result
         names = [name_of(item) for item in items]
-        others = names
-        if field == "columns" and any(_is_beside_the_point(name, words(self._request)) for name in names):
+        others, asked = names, words(self.request)
+        if field == "columns" and any(_is_beside_the_point(name, asked) for name in names):
             about = {name: value for name, value in call.arguments.items() if "table" not in name}
             key = Call("", about).key
             if key not in self._columns:  # the rival may be in a table that the agent has not opened yet
-                schema = yield from read_schema(self._catalog, about)
+                schema = yield from self.catalog.read_schema(about)
                 self._columns[key] = [column for columns in schema.values() for column in columns]
             others = names + self._columns[key]
-        kept = [item for item in items if rank(name_of(item), others, self._request) != "distracting"]
+        kept = [item for item in items if not _is_distracting(name_of(item), others, asked)]
         if len(kept) == len(items) or not self._patience.objects_to(call):
             return result
         note = (

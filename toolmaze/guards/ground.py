@@ -4,14 +4,13 @@ import re
 from collections.abc import Generator, Iterator
 from difflib import SequenceMatcher
 from math import isclose
+from typing import Any
 
 from toolmaze.faults.tool_errors import error_of
 from toolmaze.guards.catalog import Catalog
 from toolmaze.guards.common_sense import day_of
-from toolmaze.guards.lookups import Lookups
-from toolmaze.guards.schema import Schema, read_schema
-from toolmaze.guards.steps import FIRM, Call, Patience, Steps, held, noted
-from toolmaze.guards.values import quoted, words
+from toolmaze.guards.guard import Guard
+from toolmaze.guards.steps import FIRM, WARNING, Call, Patience, Steps, held, is_down, noted, quoted, words
 from toolmaze.records import Json, is_error
 from toolmaze.scoring.values import canonical, leaves, mentions, numbers_in
 from toolmaze.scoring.writes import key_of
@@ -28,26 +27,29 @@ _IDENTIFIER = re.compile(r"\b[A-Z]{2,5}-[A-Z]*\d{3}[\w-]*|(?<![\w.+-])[\w.+-]+@[
 _PROPER_NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+")
 
 
-class Ground:
-    def __init__(self, catalog: Catalog, request: str) -> None:
-        self._catalog, self._request = catalog, request
-        self._told = "\n".join([request, *_offered_values(catalog)])
+class Ground(Guard):
+    name, version, place = "ground", 3, 10
+    needs_request = True
+
+    def start(self) -> None:
+        catalog, request = self.catalog, self.request
+        self._told = _spaced("\n".join([request, *_offered_values(catalog)]))
         self._field_names = {
             name
             for tool, spec in catalog.specs.items()
             for name in (*spec.outputs, *catalog.parameters(tool))
         }
-        self._lookups = Lookups(catalog)
+        self._lookups = _Lookups(catalog)
         self._shown = ""  # every value that a tool has given
         self._asked = set(_PROPER_NAME.findall(request))
         self._missing: set[str] = set()  # values of the request for which a tool found nothing
         self._look_alikes: dict[str, str] = {}  # a name that a tool gave -> the one that was asked for
-        self._schemas: dict[str, Schema] = {}
+        self._schemas: dict[str, dict[str, list[str]]] = {}
         self._patience = Patience(FIRM)
 
     def __call__(self, call: Call) -> Steps:
-        if call.tool in self._catalog.specs:
-            keys = key_of(call.arguments)  # which an agent is meant to make up
+        if call.tool in self.catalog.specs:
+            keys = key_of(call.arguments, self.catalog.specs[call.tool])  # which an agent is meant to make up
             meant = Call(call.tool, {name: one for name, one in call.arguments.items() if name not in keys})
             reason = (
                 self._substitution(meant)
@@ -61,7 +63,7 @@ class Ground:
         self._lookups.add(call, result)
         if is_error(result):
             return self._learn_from_error(call, result)
-        if not self._catalog.is_read(call.tool):
+        if not self.catalog.is_read(call.tool):
             self._schemas.clear()
         return self._learn(result)
 
@@ -69,11 +71,13 @@ class Ground:
         """An error's text is no source: it repeats whatever the agent made up."""
         error = error_of(result)
         self._shown += "".join(f"\n{value}" for _, value in leaves(error.get("valid_values", [])))
-        for parameter, value in call.arguments.items() if error.get("status") == 404 else ():
+        if error.get("status") != 404:
+            return result
+        for parameter, value in call.arguments.items():
             if isinstance(value, str) and mentions(str(error), value):
                 if advice := self._lookups.for_parameter(call, parameter):
                     return noted(result, advice)  # a real id of the wrong kind
-                if mentions(self._request, value):
+                if mentions(self.request, value):
                     self._missing.add(value)
         return result
 
@@ -81,9 +85,9 @@ class Ground:
         shown = "\n".join(f"{name}\n{value}" for name, value in leaves(result))
         self._shown += f"\n{shown}"
         absent = [name for name in sorted(self._asked) if not mentions(self._shown, name)]
-        for name in dict.fromkeys(_PROPER_NAME.findall(shown)) if absent else ():
+        for name in dict.fromkeys(_PROPER_NAME.findall(shown)):
             for asked in absent:
-                if name.split()[0] == asked.split()[0] and not mentions(self._request, name):
+                if name.split()[0] == asked.split()[0] and not mentions(self.request, name):
                     if name not in self._look_alikes:
                         result = noted(result, f"{quoted(name)} is not {quoted(asked)}.")
                     self._look_alikes[name] = asked
@@ -91,7 +95,7 @@ class Ground:
 
     def _substitution(self, call: Call) -> str | None:
         for _, value in leaves(call.arguments):
-            if not isinstance(value, str) or mentions(self._request, value):
+            if not isinstance(value, str) or mentions(self.request, value):
                 continue
             swaps = [
                 (name, asked)
@@ -107,8 +111,8 @@ class Ground:
 
     def _invention(self, call: Call) -> str | None:
         for parameter, name in self._names(call):
-            is_placeholder = name in self._field_names and not mentions(self._request, name)
-            if is_placeholder or not (mentions(self._told, name) or self._has(name)):
+            is_placeholder = name in self._field_names and not mentions(self.request, name)
+            if is_placeholder or not (mentions(self._told, _spaced(name)) or self._has(name)):
                 advice = (
                     self._lookups.for_parameter(call, parameter) or "Take it from the request or a result."
                 )
@@ -117,24 +121,24 @@ class Ground:
 
     def _invented_number(self, call: Call) -> str | None:
         """An agent may work a number out, so a new one is doubted only if a tool that gives one is unused."""
-        if self._catalog.is_read(call.tool):
+        if self.catalog.is_read(call.tool):
             return None
         known = numbers_in(f"{self._told}\n{self._shown}")
         given = (number for _, value in leaves(call.arguments) for number in numbers_in(str(value)))
         # Rounding a known number makes nothing up.
         new = next((one for one in given if not any(isclose(one, old, rel_tol=0.01) for old in known)), None)
-        advice = None if new is None else self._lookups.for_number(self._request)
+        advice = None if new is None else self._lookups.for_number(self.request)
         return advice and f"{new:g} is made up. {advice}"
 
     def _names(self, call: Call) -> Iterator[tuple[str, str]]:
         """The names and ids in the arguments. A date may be worked out, so it is not one."""
-        schemas = self._catalog.parameters(call.tool)
+        schemas = self.catalog.parameters(call.tool)
         for parameter, value in leaves(call.arguments):
             if not isinstance(value, str) or isinstance(canonical(value), float) or day_of(value):
                 continue
             about = words(parameter) | words(str(schemas.get(parameter, {}).get("description", "")))
             if words(parameter) & _PATH:
-                parts = re.split(r"[/\\]", value) if self._catalog.is_read(call.tool) else []
+                parts = re.split(r"[/\\]", value) if self.catalog.is_read(call.tool) else []
                 yield from ((parameter, part) for part in parts if part.strip("."))
             elif (
                 (about & _AUTHORED and "id" not in about) or parameter == "code" or len(value) > LONGEST_NAME
@@ -155,7 +159,7 @@ class Ground:
             about = {name: value for name, value in call.arguments.items() if name != parameter}
             key = Call("", about).key
             schema = self._schemas[key] = self._schemas.get(key) or (
-                yield from read_schema(self._catalog, about)
+                yield from self.catalog.read_schema(about)
             )
             listing = "; ".join(f"{table}({', '.join(columns)})" for table, columns in schema.items())
             if wrong := [name for name in unseen if not mentions(listing or self._told, name)]:
@@ -177,7 +181,93 @@ def _offered_values(catalog: Catalog) -> Iterator[str]:
                 yield str(value)
 
 
+def _spaced(text: str) -> str:
+    """Chinese, Japanese and Thai have no spaces, so each of their characters is made a word."""
+    return re.sub(r"[\u0e00-\u0e7f\u3040-\u9fff]", r" \g<0> ", text)
+
+
 def _similar(value: str, asked: str) -> bool:
     return (
         len(value) <= LONGEST_NAME and SequenceMatcher(None, value.lower(), asked.lower()).ratio() >= SIMILAR
     )
+
+
+class _Lookups:
+    """Tells an agent where a value that it lacks is to be had, as exactly as the tools' specs allow."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._values: dict[str, Any] = {}  # the latest of each field that a tool gave
+        self._broken: set[str] = set()
+
+    def add(self, call: Call, result: Json) -> None:
+        if is_down(result) or WARNING in result:
+            self._broken.add(call.tool)
+        elif not is_error(result):
+            self._broken.discard(call.tool)
+            self._values.update(
+                (field, value) for field, value in result.items() if field not in call.arguments
+            )
+
+    def for_parameter(self, call: Call, parameter: str) -> str | None:
+        if self._has_given(call.tool) and self.catalog.is_read(call.tool):
+            return None
+        argument = call.arguments.get(parameter)
+        makers = [
+            tool
+            for tool in self.catalog.reads(but=[call.tool])
+            if self.catalog.fed(tool, call.tool) == parameter or self._field(tool) == argument
+        ]
+        for maker in filter(self._has_given, makers):
+            value = self._values[self._field(maker)]
+            if canonical(value) == canonical(argument):
+                return None
+            return f"Call {call.tool} with {parameter} = {quoted(value)}."
+        return self._first_step(makers, {call.tool})
+
+    def for_number(self, request: str) -> str | None:
+        """None if no number that the request speaks of is still to be looked up."""
+        asked = words(request)
+        shared = {
+            tool: len(words(self._field(tool)) & asked)
+            for tool in self.catalog.reads()
+            if self.catalog.gives_number(tool) and not self._has_given(tool) and not self._is_passed(tool)
+        }
+        return self._first_step(
+            sorted((tool for tool in shared if shared[tool]), key=lambda t: -shared[t]), set()
+        )
+
+    def _first_step(self, makers: list[str], visited: set[str]) -> str | None:
+        step = self._next_call(makers, visited)
+        if step or not self._broken & visited:
+            return step
+        return f"The tool for it is broken. If no other gives it, {self.catalog.give_up}."
+
+    def _next_call(self, makers: list[str], visited: set[str]) -> str | None:
+        for maker in makers:
+            is_new = maker not in visited
+            visited.add(maker)
+            if maker in self._broken or not is_new:
+                continue
+            feeders = [tool for tool in self.catalog.reads(but=[maker]) if self.catalog.fed(tool, maker)]
+            for feeder in filter(self._has_given, feeders):
+                value = quoted(self._values[self._field(feeder)])
+                return f"First call {maker} with {self.catalog.fed(feeder, maker)} = {value}."
+            if not feeders:
+                return f"First call {maker}."
+            if step := self._next_call(feeders, visited):
+                return step
+        return None
+
+    def _field(self, tool: str) -> str:
+        return self.catalog.main_output(tool) or ""
+
+    def _has_given(self, tool: str) -> bool:
+        return self._field(tool) in self._values
+
+    def _is_passed(self, tool: str) -> bool:
+        """Whether what this tool's output is needed for has been had by another route."""
+        return any(
+            self.catalog.fed(tool, taker) and self._has_given(taker)
+            for taker in self.catalog.reads(but=[tool])
+        )

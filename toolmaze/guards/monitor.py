@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from toolmaze.guards import common_sense
 from toolmaze.guards.catalog import Catalog
-from toolmaze.guards.common_sense import Violation
+from toolmaze.guards.common_sense import Violation, against_common_sense, against_schema, dates_out_of_order
 from toolmaze.guards.contracts import Contracts
+from toolmaze.guards.guard import Guard
 from toolmaze.guards.outlines import Outline, incomplete
-from toolmaze.guards.steps import FIRM, NOTE, WARNING, Call, Patience, Steps, held
-from toolmaze.guards.values import uses
+from toolmaze.guards.steps import FIRM, NOTE, WARNING, Call, Patience, Steps, held, uses
 from toolmaze.records import Json, is_error
 from toolmaze.scoring.values import canonical, leaves, mentions
 
@@ -24,22 +23,26 @@ def violations(catalog: Catalog, contracts: Contracts, call: Call, result: Json)
     contract = contracts.tools.get(call.tool)
     if contract and spec.outputs and not spec.outputs.keys() >= contract.fields.keys():
         contract = None  # it was learnt from another tool of this name
-    found = list(common_sense.against_common_sense(call.arguments, result, catalog.main_output(call.tool)))
-    if contract:  # what clean runs showed overrules a guess from a field's name
-        found = [violation for violation in found if violation.fields[0] not in contract.excused]
-        found += contract.violations(call.arguments, result)
-    guesses = (*common_sense.dates_out_of_order(result), *contracts.against_other_tools(result))
-    guesses = tuple(one for one in guesses if not (contract and one.fields[0] in contract.excused))
-    return [*found, *common_sense.against_schema(spec, result), *guesses]
+    # What clean runs showed overrules a guess from a field's name.
+    excused = contract.excused if contract else ()
+    by_sense = against_common_sense(call.arguments, result, catalog.main_output(call.tool))
+    guesses = (*dates_out_of_order(result), *contracts.against_other_tools(result))
+    return [
+        *(violation for violation in by_sense if violation.fields[0] not in excused),
+        *(contract.violations(call.arguments, result) if contract else ()),
+        *against_schema(spec, result),
+        *(violation for violation in guesses if violation.fields[0] not in excused),
+    ]
 
 
-class Monitor:
-    def __init__(self, catalog: Catalog, contracts: Contracts, request: str) -> None:
-        self._catalog, self._contracts, self._request = catalog, contracts, request
+class Monitor(Guard):
+    name, version, place = "monitor", 3, 50
+
+    def start(self) -> None:
         self._suspects: dict[str | float, tuple[Any, str]] = {}  # a flagged value, and the warning about it
         self._sound: set[str | float] = set()
         self._broken: set[str] = set()
-        self._outlines = dict(contracts.outlines)  # which grow with each sound result
+        self._outlines = dict(self.contracts.outlines)  # which grow with each sound result
         self._answered: set[str] = set()  # the calls that gave a sound result since the last Action
         self._patience = Patience(FIRM)
 
@@ -49,7 +52,7 @@ class Monitor:
                 return held(warning)
         result = yield call
         found, doubt = self._faults(call, result)
-        if not self._catalog.is_read(call.tool):
+        if not self.catalog.is_read(call.tool):
             self._answered.clear()
         elif found or doubt:
             again = yield call
@@ -65,18 +68,18 @@ class Monitor:
 
     def _faults(self, call: Call, result: Json) -> tuple[list[Violation], str | None]:
         """What is surely wrong with a result, and what is only odd."""
-        if is_error(result) or call.tool not in self._catalog.specs:
+        if is_error(result) or call.tool not in self.catalog.specs:
             return [], None
         doubt = incomplete(call.arguments, result)
         if not doubt and (outline := self._outlines.get(call.tool)):
-            settled = call.key in self._answered or call.tool in self._contracts.outlines
+            settled = call.key in self._answered or call.tool in self.contracts.outlines
             doubt = outline.departure(result, settled)
-        return violations(self._catalog, self._contracts, call, result), doubt
+        return violations(self.catalog, self.contracts, call, result), doubt
 
     def _learn(self, call: Call, result: Json) -> None:
         outline, known = Outline.of(result), self._outlines.get(call.tool)
         self._outlines[call.tool] = known + outline if known else outline
-        if self._catalog.is_read(call.tool):
+        if self.catalog.is_read(call.tool):
             self._answered.add(call.key)
         for _, value in leaves(result):
             self._sound.add(canonical(value))
@@ -85,17 +88,17 @@ class Monitor:
     def _flagged(self, call: Call, result: Json, violation: Violation) -> Json:
         warning = f"The result of {call.tool} is wrong: {violation.text}. {self._advice(call)}"
         self._broken.add(call.tool)
-        for field in (*violation.fields, self._catalog.main_output(call.tool)):
+        for field in (*violation.fields, self.catalog.main_output(call.tool)):
             value = result.get(field or "")
-            known = canonical(value) in self._sound or mentions(self._request, value)
+            known = canonical(value) in self._sound or mentions(self.request, value)
             if isinstance(value, str | int | float) and not known:
                 self._suspects[canonical(value)] = (value, warning)
         return {**result, WARNING: warning}
 
     def _advice(self, call: Call) -> str:
-        if not self._catalog.is_read(call.tool):
+        if not self.catalog.is_read(call.tool):
             return "Check its effect before you go on."
-        routes = self._catalog.other_routes(call, self._broken)
+        routes = self.catalog.other_routes(call, self._broken)
         if not routes:
-            return f"Do not use it. {self._catalog.dead_end(call, self._broken)}"
+            return f"Do not use it. {self.catalog.dead_end(call, self._broken)}"
         return f"Do not use it. To get {routes[0].field}, call {' or '.join(map(str, routes[:2]))}."

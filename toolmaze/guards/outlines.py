@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from toolmaze.guards.common_sense import is_blank, json_type
-from toolmaze.guards.steps import NOTE
-from toolmaze.guards.values import words
+from toolmaze.guards.steps import NOTE, words
 from toolmaze.records import Json, Record
 from toolmaze.scoring.values import is_number
 

@@ -1,36 +1,31 @@
 """`retry`: repeats a read after a transient error."""
 
-import re
-
-from toolmaze.faults.tool_errors import error_of, error_text, is_transient
-from toolmaze.guards.catalog import Catalog
-from toolmaze.guards.steps import Call, Steps, noted
-from toolmaze.records import Json
+from toolmaze.faults.tool_errors import error_of, is_transient, status_of
+from toolmaze.guards.guard import Guard
+from toolmaze.guards.steps import Call, Steps, may_have_run, noted
 from toolmaze.scoring.values import is_number
 
 RETRIES = 3
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 30.0
-_FOR_GOOD = re.compile(r"for good|permanent|on every call|do not retry", re.IGNORECASE)
 
 
-def _may_pass(result: Json) -> bool:
-    """An error's own words overrule its status."""
-    return is_transient(result) and not _FOR_GOOD.search(error_text(result))
-
-
-class Retry:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+class Retry(Guard):
+    name, version, place = "retry", 3, 60
 
     def __call__(self, call: Call) -> Steps:
         result = yield call
-        if _may_pass(result) and not self._catalog.is_read(call.tool):
-            return noted(result, f"This error is temporary. Call {call.tool} again, unless it took effect.")
+        if not self.catalog.is_read(call.tool):
+            if is_transient(result) and not may_have_run(result):
+                return noted(
+                    result, f"This error is temporary. Call {call.tool} again, unless it took effect."
+                )
+            return result
         for attempt in range(RETRIES):
-            if not _may_pass(result):
+            # A read asks for no change, so its conflict is with other work, which will end.
+            if not is_transient(result) and status_of(result) != 409:
                 break
             asked = error_of(result).get("retry_after")
             pause = float(asked) if asked and is_number(asked) else FIRST_PAUSE * 2**attempt
-            result = yield call._replace(pause=max(0, min(pause, LONGEST_PAUSE)))
+            result = yield Call(call.tool, call.arguments, max(0, min(pause, LONGEST_PAUSE)))
         return result

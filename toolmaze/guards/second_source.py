@@ -3,9 +3,8 @@
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
-from toolmaze.guards.catalog import Catalog
-from toolmaze.guards.steps import NOTE, WARNING, Call, Patience, Steps, held
-from toolmaze.guards.values import quoted, uses
+from toolmaze.guards.guard import Guard
+from toolmaze.guards.steps import NOTE, WARNING, Call, Patience, Steps, held, is_sound, quoted, uses
 from toolmaze.records import Json, is_error
 from toolmaze.scoring.values import canonical, is_number, mentions
 
@@ -27,9 +26,10 @@ def _agree(one: Any, other: Any) -> bool:
     return canonical(one) == canonical(other)
 
 
-class SecondSource:
-    def __init__(self, catalog: Catalog, request: str) -> None:
-        self._catalog, self._request = catalog, request
+class SecondSource(Guard):
+    name, version, place = "second-source", 1, 30
+
+    def start(self) -> None:
         self._facts: list[_Fact] = []
         self._doubts: dict[tuple[str, str, str], str | None] = {}  # of the facts that were checked
         self._asked: set[str] = set()  # the agent's own reads
@@ -37,7 +37,7 @@ class SecondSource:
 
     def __call__(self, call: Call) -> Steps:
         sources = self._sources(call)
-        if not self._catalog.is_read(call.tool):
+        if not self.catalog.is_read(call.tool):
             for fact in sources:
                 doubt = yield from self._doubt(fact)
                 if doubt and self._patience.objects_to(call):
@@ -51,14 +51,14 @@ class SecondSource:
                 for field, value in result.items()
                 if field not in (NOTE, WARNING, *call.arguments)
                 and (is_number(value) or isinstance(value, str))
-                and not mentions(self._request, value)
+                and not mentions(self.request, value)
             )
         return result
 
     def _sources(self, call: Call) -> tuple[_Fact, ...]:
         """For each value in the arguments, the latest read that gave it, as its main output if any did."""
         used = [fact for fact in self._facts if uses(call.arguments, fact.value)]
-        used.sort(key=lambda fact: fact.field == self._catalog.main_output(fact.call.tool))
+        used.sort(key=lambda fact: fact.field == self.catalog.main_output(fact.call.tool))
         return tuple({canonical(fact.value): fact for fact in used}.values())
 
     def _doubt(self, fact: _Fact) -> Generator[Call, Json, str | None]:
@@ -74,10 +74,10 @@ class SecondSource:
         said = f"{fact.call.tool} gave {fact.field} = {quoted(fact.value)}"
         origin, own = fact, {fact.call.tool}
         while True:  # another route may part from this one at any earlier read
-            for route in self._catalog.routes_to(fact.field, origin.call, own)[:1]:
-                if self._catalog.first_call(route, origin.call).key in self._asked:
+            for route in self.catalog.routes_to(fact.field, origin.call, own)[:1]:
+                if self.catalog.first_call(route, origin.call).key in self._asked:
                     return None  # the agent has tried both, and has chosen
-                if other := (yield from self._catalog.follow(route, origin.call)):
+                if other := (yield from self.catalog.follow(route, origin.call)):
                     if _agree(other[fact.field], fact.value):
                         return None
                     theirs = quoted(other[fact.field])
@@ -87,6 +87,6 @@ class SecondSource:
             origin = origin.sources[0]
             own.add(origin.call.tool)
         again = yield fact.call
-        if is_error(again) or WARNING in again or _agree(again.get(fact.field, fact.value), fact.value):
+        if not is_sound(again) or _agree(again.get(fact.field, fact.value), fact.value):
             return None
         return f"{said}, but now gives {quoted(again[fact.field])}. Go on from the new value."

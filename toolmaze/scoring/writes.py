@@ -1,25 +1,35 @@
 """When two calls of an Action are the same write."""
 
-import re
+from typing import Any
 
-from toolmaze.records import Json, content_id
-from toolmaze.scoring.values import canonical, leaves
+from toolmaze.records import Json, ToolSpec, content_id
+from toolmaze.scoring.values import is_number
 
-# Not `request_id`, which may name the very thing that is acted on.
-_KEY = re.compile(r"idempoten|dedup|^(?:client|request)_?(?:token|key)$|^nonce$", re.IGNORECASE)
-_REMARK = re.compile(r"(?:^|_)(?:reason|memo)$", re.IGNORECASE)
+KEY = "idempotency_key"
 
 
-def key_of(arguments: Json) -> Json:
-    """The arguments by which the service itself knows a repeat."""
-    return {name: value for name, value in arguments.items() if _KEY.search(name) and value}
+def _key_name(spec: ToolSpec | None) -> str:
+    return spec.key_argument if spec and spec.key_argument else KEY
 
 
-def intent(tool: str, arguments: Json) -> str:
-    """The same for two calls that differ only in spelling, in their key or in the reason given."""
-    meant = {
-        name: [(key, canonical(leaf)) for key, leaf in sorted(leaves(value), key=lambda pair: pair[0])]
-        for name, value in arguments.items()
-        if value is not None and not _KEY.search(name) and not _REMARK.search(name)
-    }
-    return content_id([tool, meant])
+def key_of(arguments: Json, spec: ToolSpec | None = None) -> Json:
+    """The argument by which the service itself knows a repeat. It is empty for a call without a key."""
+    name = _key_name(spec)
+    if arguments.get(name) in (None, ""):
+        return {}
+    return {name: arguments[name]}
+
+
+def _plain(value: Any) -> Any:
+    """One form for 7, 7.0 and "7". Text stays as it is: a memo or a capital may tell two writes apart."""
+    if isinstance(value, dict):
+        return {name: _plain(inner) for name, inner in value.items() if inner is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    return str(value).removesuffix(".0") if is_number(value) else value
+
+
+def intent(tool: str, arguments: Json, spec: ToolSpec | None = None) -> str:
+    """The same for two calls that differ only in their key, or in how a number is written."""
+    meant = {name: value for name, value in arguments.items() if name != _key_name(spec)}
+    return content_id([tool, _plain(meant)])
