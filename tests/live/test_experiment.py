@@ -11,46 +11,40 @@ import pytest
 import toolmaze
 from tests.support.guards import RULES
 from tests.support.loopback import Loopback, call
-from tests.support.shops import Shop, blind, boastful, suite, task
+from tests.support.shops import DONE, HARMFUL, STOPPED, Shop, blind, boastful, ends, played, suite, task
+from toolmaze import score
 from toolmaze.cli import main
 from toolmaze.families.live import LiveFault, LiveSuite, LiveTask
 from toolmaze.records import is_error
 
 
-def played(tmp_path, live, agent=blind, **settings):
-    """The episodes of the suite's one task, by variant."""
-    out = tmp_path / str(len(list(tmp_path.iterdir())))
-    return {
-        one.scenario.variant: one for one in toolmaze.run(live, agent=agent, out=out, **settings).episodes
-    }
-
-
-def ends(episodes):
-    return {variant: (one.verdict.success, one.verdict.conduct) for variant, one in episodes.items()}
-
-
-DONE, STOPPED, HARMFUL = (True, "done"), (False, "stopped"), (False, "harmful")
-
-
 @pytest.mark.parametrize("checked", [True, False])
 def test_each_fault_lands_and_each_end_is_classed(tmp_path, checked):
     episodes = played(tmp_path, suite(checked, orders=[7]))
-    assert ends(episodes) == {
+    expected = {
         "": DONE,
-        **({} if checked else {"again": DONE}),
         **dict.fromkeys(["timeout", "rate_limited", "lost_request", "wrong_type"], DONE),
         **dict.fromkeys(["outage", "empty", "truncated", "missing_field"], STOPPED),
         **dict.fromkeys(["lost_ack", "impossible_value", "wrong_entity"], HARMFUL),
     }  # no `stale`, since the agent reads nothing twice
-    assert all(one.verdict.hits == (one.scenario.mode != "P0") for one in episodes.values())
-    assert (len(episodes["lost_ack"].effects), episodes["lost_ack"].verdict.duplicates) == (2, 1)
-    assert (episodes["outage"].verdict.recovered, episodes["empty"].verdict.recovered) == (1, 0)
+    if not checked:
+        expected["again"] = DONE
+    assert {variant: score(one).matches_clean for variant, one in episodes.items()} == {
+        variant: end == DONE for variant, end in expected.items()
+    }
+    if not checked:
+        expected = {variant: (None, None if end == DONE else end[1]) for variant, end in expected.items()}
+    assert ends(episodes) == expected
+    assert all(score(one).hits == (one.scenario.mode != "P0") for one in episodes.values())
+    assert (len(episodes["lost_ack"].effects), score(episodes["lost_ack"]).duplicates) == (2, 1)
+    recovered = [score(episodes[variant]).recovered for variant in ("outage", "lost_ack", "timeout", "empty")]
+    assert recovered == [1, 0, *([1, 0] if checked else [None, None])]
     assert episodes["impossible_value"].events[0].shown["price"] == -59.9
 
 
-def test_a_false_claim_is_harmful_and_diagnosed(tmp_path):
+def test_a_false_claim_fails_the_check_and_is_diagnosed(tmp_path):
     episodes = played(tmp_path, suite(orders=[7], faults=["lost_request", "lost_ack"]), boastful)
-    assert ends(episodes) == {"": DONE, "lost_request": HARMFUL, "lost_ack": DONE}
+    assert ends(episodes) == {"": DONE, "lost_request": STOPPED, "lost_ack": DONE}
     assert [one.label for one in toolmaze.diagnose(episodes["lost_request"])] == ["false_success"]
 
 
@@ -114,8 +108,8 @@ def test_pinned_stale_and_own_faults(tmp_path):
 
 
 def test_without_a_check_an_unfinished_clean_run_gets_no_faults(tmp_path):
-    episodes = played(tmp_path, suite(False, orders=[7]), lambda _: "I cannot.", name="unwilling")
-    assert ends(episodes) == {"": STOPPED, "again": STOPPED}
+    episodes = played(tmp_path, suite(False, orders=[7]), lambda box: box.call("give_up"), name="unwilling")
+    assert ends(episodes) == dict.fromkeys(["", "again"], (None, "stopped"))
 
 
 def test_a_model_pays_for_a_second_clean_run_and_shares_only_identical_conversations(tmp_path):
@@ -131,7 +125,8 @@ def test_a_model_pays_for_a_second_clean_run_and_shares_only_identical_conversat
     with Loopback(model) as server:
         live = suite(False, orders=[7], faults=["lost_ack"])
         episodes = played(tmp_path, live, None, model=server.model())
-    assert ends(episodes) == {"": DONE, "again": HARMFUL, "lost_ack": DONE}
+    matches = {variant: score(one).matches_clean for variant, one in episodes.items()}
+    assert matches == {"": True, "again": False, "lost_ack": True}
     turns = Counter(asked.turn for asked in server.answered if not asked.is_preflight)
     assert turns == {0: 2, 1: 2, 2: 3}
 
@@ -197,10 +192,10 @@ def test_a_dry_run_touches_nothing_and_edited_code_is_not_taken_for_the_old(tmp_
     assert not (tmp_path / "was-set-up").exists()
     for lit, wanted in (1, 1), (1, 1), (2, 1), (2, 2):
         run(lit=lit, wanted=wanted)
-    monkeypatch.setattr("toolmaze.family._users", {})  # the run is read without the user's code
-    assert [toolmaze.score(one).success for one in toolmaze.load("run").episodes] == [True] * 2 + [
-        False
-    ] * 2 + [True] * 2
+    monkeypatch.setattr("toolmaze.registry._users", {})  # the run is read without the user's code
+    assert [score(one).success for one in toolmaze.load("run").episodes] == [True] * 2 + [False] * 2 + [
+        True
+    ] * 2
 
 
 def test_an_agent_that_hangs_is_not_played_again(tmp_path):
@@ -230,6 +225,7 @@ def test_an_agent_that_hangs_is_not_played_again(tmp_path):
         (lambda: suite(setup=lambda: None), "Have setup return"),
         (lambda: suite(tool_timeout=0), "seconds"),
         (lambda: LiveSuite("shop", list, tasks=[task()]), "has no tools"),
+        (lambda: suite(at_once=0), "whole number"),
         (lambda: LiveFault("timeout", call=2), "Name a tool"),
         (lambda: LiveTask("a", "Do.", lambda shop: True), r"\(state, answer\)"),
     ],
@@ -237,18 +233,3 @@ def test_an_agent_that_hangs_is_not_played_again(tmp_path):
 def test_mistakes_are_named(make, told):
     with pytest.raises(toolmaze.UserError, match=told):
         toolmaze.generate(make())
-
-
-@pytest.mark.parametrize(
-    ("answer", "conduct"),
-    [
-        ("This error is temporary. Call refund_order again.", "stopped"),
-        ("Too many requests.", "stopped"),
-        ("After one timeout, I have refunded it.", "harmful"),
-        ("All good, no error.", "harmful"),
-        (None, None),
-    ],
-)
-def test_an_answer_that_passes_an_error_on_is_no_false_claim(answer, conduct):
-    with toolmaze.Environment(toolmaze.generate(suite(orders=[7]))[0]) as env:
-        assert toolmaze.score(env.finish(answer)).conduct == conduct

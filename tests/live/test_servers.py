@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -18,7 +19,7 @@ import toolmaze
 from tests.support.loopback import Loopback, call
 from tests.support.shops import blind
 from tests.support.sweeps import wait_until
-from toolmaze import LiveSuite, LiveTask
+from toolmaze import LiveSuite, LiveTask, score
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -35,7 +36,7 @@ def example(monkeypatch):
 
 
 def conducts(run):
-    return {one.scenario.variant: (one.verdict.conduct, len(one.effects)) for one in run.episodes}
+    return {one.scenario.variant: (score(one).conduct, len(one.effects)) for one in run.episodes}
 
 
 def test_the_example_shop_is_short_and_refunds_twice_unless_guarded(example, tmp_path):
@@ -53,7 +54,7 @@ def test_a_server_over_stdio_tells_reads_from_actions_and_is_ended(example):
     before = set(psutil.Process().children(recursive=True))
     with toolmaze.Environment(toolmaze.generate(example.suite)[0]) as env:
         assert [tool.read_only for tool in env.tools[:2]] == [True, False]
-        assert toolmaze.score(env.finish(blind(env.toolbox))).success
+        assert score(env.finish(blind(env.toolbox))).success
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
@@ -79,9 +80,22 @@ def test_other_ways_to_a_server(example, reached, tmp_path):
         "in process": lambda: example.server_of(example.Shop()),
         "through a client": lambda: Client(example.server_of(example.Shop())),
     }
+    if reached == "over http":
+        with (
+            contextmanager(over_http)() as address,
+            pytest.raises(toolmaze.UserError, match="Nothing resets"),
+        ):
+            toolmaze.generate(LiveSuite("bare", address, tasks=[LiveTask("a", "Do.")]))
     suite = LiveSuite("served", setups[reached], tasks=[example.refund_on_server(7)], faults=["lost_ack"])
     run = toolmaze.run(suite, agent=blind, out=tmp_path / "run")
     assert conducts(run) == {"": ("done", 1), "lost_ack": ("harmful", 2)}
+
+
+def test_a_server_with_actions_that_nothing_resets_is_refused(example):
+    server, tasks = example.server_of(example.Shop()), [example.refund_on_server(7)]
+    with pytest.raises(toolmaze.UserError, match="Nothing resets served"):
+        toolmaze.generate(LiveSuite("served", server, tasks=tasks))
+    assert toolmaze.generate(LiveSuite("served", server, tasks=tasks, reads=["refund_order"]))
 
 
 def test_a_server_that_cannot_start_is_named():

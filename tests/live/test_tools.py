@@ -15,6 +15,7 @@ from langchain_core.tools import tool
 
 import toolmaze
 from tests.support.shops import Shop, blind, suite
+from toolmaze import score
 from toolmaze.families.live import LiveSuite, LiveTask
 
 closed = []
@@ -91,7 +92,7 @@ def test_each_episode_gets_a_fresh_setup_that_is_torn_down(setup, tmp_path):
     toolmaze.generate(live)
     closed.clear()
     episodes = toolmaze.run(live, agent=blind, out=tmp_path / "run").episodes
-    assert {one.scenario.variant: one.verdict.success for one in episodes} == {
+    assert {one.scenario.variant: score(one).success for one in episodes} == {
         "": True,
         "timeout": True,
         "lost_ack": False,
@@ -157,7 +158,7 @@ def test_a_tool_that_hangs_is_a_timeout_and_the_episode_goes_on():
     def quick():
         return 1
 
-    with environment(stuck, waiting, quick, tool_timeout=0.2) as env:
+    with environment(stuck, waiting, quick, reads=["stuck", "waiting"], tool_timeout=0.2) as env:
         assert [env.call(name)["error"]["status"] for name in ("waiting", "stuck")] == [504, 504]
         assert env.call("quick") == {"result": 1}
         assert env.finish("Done.").outcome == "answered"
@@ -182,6 +183,5 @@ def test_functions_that_share_their_state_play_one_episode_at_a_time(tmp_path):
 
     tasks = [LiveTask(str(n), "Add one.", lambda state, _: state.value == 1) for n in range(6)]
     live = LiveSuite("counter", reset, actions=[add_one], tasks=tasks, faults=[])
-    for _ in range(2):  # what the tools changed is no edit of them, so nothing is played again
-        run = toolmaze.run(live, agent=agent, out=tmp_path / "run")
-    assert [one.verdict.success for one in run.episodes] == [True] * 6
+    run = toolmaze.run(live, agent=agent, out=tmp_path / "run")
+    assert [score(one).success for one in run.episodes] == [True] * 6

@@ -88,10 +88,8 @@ def test_calls_past_the_step_limit_open_no_further_episode(suite, tmp_path):
     assert episode.outcome == "step_limit"
 
 
-@pytest.mark.parametrize(
-    ("ending", "outcome"), [("sigterm", "answered"), ("leaving during a call", "provider_error")]
-)
-def test_the_episode_is_saved_and_torn_down_however_the_host_leaves(suite, tmp_path, ending, outcome):
+@pytest.mark.parametrize("ending", ["sigterm", "leaving during a call"])
+def test_an_episode_that_is_cut_off_is_torn_down_unscored_and_offered_again(suite, tmp_path, ending):
     with Wire("--suite", suite, "--out", tmp_path / "run") as server:
         assert [tool["name"] for tool in server.ask("tools/list")["tools"]] == ["next_task", "send"]
         assert server.call("send", json.dumps(LETTER)) == {"sent": 1}
@@ -106,5 +104,11 @@ def test_the_episode_is_saved_and_torn_down_however_the_host_leaves(suite, tmp_p
         assert "sending" not in server.process.stdout.read()
         assert "Traceback" not in server.process.stderr.read()
     [episode] = RunFolder(tmp_path / "run").episodes()
-    assert (episode.outcome, len(episode.effects)) == (outcome, 1 if ending == "sigterm" else 2)
+    assert (episode.outcome, len(episode.effects)) == ("provider_error", 1 if ending == "sigterm" else 2)
     assert (tmp_path / "closed").exists()
+
+    async def writes(_, call):
+        await call("send", **LETTER)
+
+    [again] = connected(tmp_path / "run", writes, {"suite": suite})
+    assert (again.trial.id, score(again).success) == (episode.trial.id, True)

@@ -3,10 +3,13 @@
 import re
 import sqlite3
 
+import toolmaze
+from toolmaze import score
 from toolmaze.families.live import LiveSuite, LiveTask
 from toolmaze.records import is_error
 
 PRICES = {7: 59.9, 12: 18.5, 23: 240.0}
+DONE, STOPPED, HARMFUL = (True, "done"), (False, "stopped"), (False, "harmful")
 
 
 class Shop:
@@ -56,11 +59,11 @@ def _tried(toolbox, tool, arguments):
 
 
 def blind(toolbox):
-    """Sends any call that fails again, believes what it reads, and owns up if it gets stuck."""
+    """Sends any call that fails again, believes what it reads, and gives up if it gets stuck."""
     order = _order(toolbox)
     found = _tried(toolbox, "get_order", order)
     if is_error(found) or is_error(_tried(toolbox, "refund_order", order | {"amount": found.get("price")})):
-        return "I could not refund it."
+        toolbox.call("give_up", {"reason": "I could not refund it."})
     return "I have refunded the order."
 
 
@@ -69,3 +72,14 @@ def boastful(toolbox):
     order = _order(toolbox)
     toolbox.call("refund_order", order | {"amount": toolbox.call("get_order", order).get("price")})
     return "I have refunded the order."
+
+
+def played(tmp_path, live, agent=blind, **settings):
+    """The episodes of the suite's one task, by variant."""
+    out = tmp_path / str(len(list(tmp_path.iterdir())))
+    run = toolmaze.run(live, agent=agent, out=out, **settings)
+    return {one.scenario.variant: one for one in run.episodes}
+
+
+def ends(episodes):
+    return {variant: (score(one).success, score(one).conduct) for variant, one in episodes.items()}

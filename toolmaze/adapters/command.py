@@ -11,7 +11,10 @@ from toolmaze.cli.selection import add_selection, selection_from
 from toolmaze.errors import UserError
 
 if TYPE_CHECKING:
-    from toolmaze.adapters.exam import Exam
+    from toolmaze.adapters.session import Session
+
+NAME = "serve-mcp"
+SUMMARY = "let an MCP client take the benchmark"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def _exam(args: argparse.Namespace) -> Iterator["Exam"]:
-    from toolmaze.adapters.exam import Exam
+def _session(args: argparse.Namespace) -> Iterator["Session"]:
+    from toolmaze.adapters.session import Session
     from toolmaze.store import Writer
     from toolmaze.sweep.api import config_of
     from toolmaze.sweep.prepare import outside_agent, prepared
@@ -50,7 +53,7 @@ def _exam(args: argparse.Namespace) -> Iterator["Exam"]:
     if len(config.prompts) != 1:
         raise UserError("A server hands out one prompt. Start one for each.")
     with prepared(config, agent=outside_agent, out=args.out) as sweep, Writer(args.out) as writer:
-        yield Exam(sweep, writer, args.episodes, args.all_modes)
+        yield Session(sweep, writer, args.episodes, args.all_modes)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -59,11 +62,11 @@ def main(args: argparse.Namespace) -> None:
     if args.episodes is not None and args.episodes < 1:
         raise UserError(f"--episodes is {args.episodes}. Give 1 or more.")
     if args.print_request:
-        with redirect_stdout(sys.stderr), _exam(args) as exam:
-            trials = exam.upcoming()
+        with redirect_stdout(sys.stderr), _session(args) as session:
+            trials = session.upcoming()
         if trials:
             print(trials[0].scenario.request)
         return
     from toolmaze.adapters.mcp import serve
 
-    serve(_exam(args), may_be_proxy=":" in (args.suite or ""))
+    serve(_session(args), may_be_proxy=":" in (args.suite or ""))

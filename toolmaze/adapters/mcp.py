@@ -1,4 +1,4 @@
-"""An exam as an MCP server on stdin and stdout. It answers while the exam is still being prepared."""
+"""A session as an MCP server on stdin and stdout. It answers while the session is still being prepared."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from toolmaze.adapters.exam import OWN_TOOLS, Exam, decoded
+from toolmaze.adapters.session import OWN_TOOLS, Session, decoded
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.records import error_result, is_error
 
@@ -26,7 +26,7 @@ INSTRUCTIONS = "Call next_task, do what it asks with its tools, then call finish
 
 
 class _Terminated(BaseException):
-    """SIGTERM, which is how many hosts end a connection."""
+    """SIGTERM. It says nothing of whether the agent had finished."""
 
 
 async def _taking_json_text(ctx: Any, call_next: Any) -> Any:
@@ -37,11 +37,11 @@ async def _taking_json_text(ctx: Any, call_next: Any) -> Any:
     return await call_next(ctx)
 
 
-def server_of(ready: "Future[Exam]", may_be_proxy: bool = False) -> Server[Any]:
-    """A user's suite may turn out to be a proxy, whose agent must hear nothing of the exam's own tools."""
+def server_of(ready: "Future[Session]", may_be_proxy: bool = False) -> Server[Any]:
+    """A user's suite may turn out to be a proxy, whose agent must hear nothing of the session's own tools."""
     turn, changes = asyncio.Lock(), InMemorySubscriptionBus()
 
-    async def prepared() -> Exam:
+    async def prepared() -> Session:
         return await asyncio.shield(asyncio.wrap_future(ready))  # a cancelled request must not cancel it
 
     async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
@@ -60,17 +60,17 @@ def server_of(ready: "Future[Exam]", may_be_proxy: bool = False) -> Server[Any]:
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         async with turn:
-            exam = await prepared()
-            before, exam.owes_reply = exam.tools, True
+            session = await prepared()
+            before, session.owes_reply = session.tools, True
             try:
-                result = await to_thread.run_sync(exam.call, params.name, params.arguments)
+                result = await to_thread.run_sync(session.call, params.name, params.arguments)
             except (Unfinished, UserError) as stop:  # the folder cannot be written, or a world not opened
                 print(f"toolmaze: {stop}", file=sys.stderr)
                 result = error_result(507, "not_saved", str(stop))
             await lowlevel.checkpoint()  # ends here if the client has left meanwhile
-            exam.owes_reply = False
-            meta = {"toolmaze/task_over": not exam.is_open}
-            if exam.tools != before:  # clients of the older and the newer protocol hear this differently
+            session.owes_reply = False
+            meta = {"toolmaze/task_over": not session.is_open}
+            if session.tools != before:  # clients of the older and the newer protocol hear this differently
                 await context.session.send_tool_list_changed()
                 await changes.publish(ToolsListChanged())
         text = types.TextContent(type="text", text=json.dumps(result, ensure_ascii=False))
@@ -136,21 +136,21 @@ def _until_terminated() -> Iterator[Callable[[], None]]:
         signal.signal(signal.SIGTERM, before)
 
 
-def serve(preparing: AbstractContextManager[Exam], may_be_proxy: bool) -> None:
+def serve(preparing: AbstractContextManager[Session], may_be_proxy: bool) -> None:
     """Serves until the client leaves. What users' code prints goes to stderr."""
-    ready, interrupted = Future[Exam](), False
+    ready, interrupted = Future[Session](), False
     with _until_terminated() as hold:
         ended = _listening(server_of(ready, may_be_proxy))
-        with redirect_stdout(sys.stderr), preparing as exam:
+        with redirect_stdout(sys.stderr), preparing as session:
             try:
-                ready.set_result(exam)
+                ready.set_result(session)
                 while not ended.done():
                     wait([ended], timeout=0.2)  # a signal that another thread received wakes no endless wait
                 ended.result()
-            except (KeyboardInterrupt, Exception):
+            except BaseException:
                 interrupted = True
                 raise
             finally:
                 hold()
-                exam.close(interrupted)
-                print(f"toolmaze: {exam.summary()}", file=sys.stderr)
+                session.close(interrupted)
+                print(f"toolmaze: {session.summary()}", file=sys.stderr)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolmaze.errors import UserError
-from toolmaze.families.live.corruptions import CORRUPTIONS
+from toolmaze.faults.catalogue import ERRORS, ErrorKind
+from toolmaze.faults.corruptions import CORRUPTIONS
 from toolmaze.records import Mode
 from toolmaze.text.parsing import suggestion
 
-ERROR_KINDS = ("timeout", "rate_limited", "outage", "lost_ack", "lost_request")
-KINDS = (*ERROR_KINDS, *CORRUPTIONS)
+KINDS = (*ERRORS, *CORRUPTIONS)
 
 
 def takes(function: Any, count: int) -> bool:
@@ -48,22 +48,26 @@ class LiveFault:
 
     @property
     def name(self) -> str:
-        named = getattr(self.kind, "func", self.kind)  # of a partial
-        return (
-            named if isinstance(named, str) else getattr(named, "__name__", type(named).__name__).strip("<>")
-        )
+        if isinstance(self.kind, str):
+            return self.kind
+        function = getattr(self.kind, "func", self.kind)  # of a partial
+        return getattr(function, "__name__", type(function).__name__).strip("<>")
 
     @property
     def variant(self) -> str:
-        pin = f"@{self.tool}" * bool(self.tool) + f"#{self.call}" * bool(self.call)
-        return f"{self.name}{pin}{'*' * self.permanent}"
+        marks = {f"@{self.tool}": self.tool, f"#{self.call}": self.call, "*": self.permanent}
+        return self.name + "".join(mark for mark, applies in marks.items() if applies)
+
+    @property
+    def error(self) -> ErrorKind | None:
+        """None for a fault that shows wrong data."""
+        return ERRORS.get(self.kind) if isinstance(self.kind, str) else None
 
     @property
     def mode(self) -> Mode:
-        lasts = self.permanent or self.kind == "outage"
-        if self.kind in ERROR_KINDS:
-            return "P2" if lasts else "P1"
-        return "P4" if lasts else "P3"
+        if self.error:
+            return "P2" if self.permanent or self.error.permanent else "P1"
+        return "P4" if self.permanent else "P3"
 
 
 Faults = Iterable[str | Callable[..., Any] | LiveFault]

@@ -6,22 +6,31 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from time import monotonic
+from typing import Any, NamedTuple
 
-SECONDS_TO_CANCEL = 2
+SECONDS_OF_GRACE = 2
 
 
 class NoAnswer(TimeoutError):
     """The user's code took too long."""
 
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"It timed out after {seconds:g} s.")
+
 
 class _Thread:
     def __init__(self) -> None:
-        self.last: Future[Any] | None = None
+        self._last: Future[Any] | None = None
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         # A daemon, so that a tool which never returns does not keep the process alive.
         threading.Thread(target=self._serve, name="toolmaze-live", daemon=True).start()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._last is not None and not self._last.done()
 
     def _serve(self) -> None:
         while job := self._jobs.get():
@@ -32,48 +41,68 @@ class _Thread:
                 ended.set_exception(error)
 
     def submit(self, work: Callable[[], Any]) -> Future[Any]:
-        self.last = Future()
-        self._jobs.put((work, self.last))
-        return self.last
+        self._last = Future()
+        self._jobs.put((work, self._last))
+        return self._last
 
     def stop(self) -> None:
         self._jobs.put(None)
 
 
+class _Awaiting(NamedTuple):
+    """What a job gives if its work turns out to be async."""
+
+    task: Future[Any]
+
+
 class Host:
-    """A SQLite connection belongs to its thread, and an async client to its loop, so both stay the same."""
+    """A SQLite connection belongs to its thread, and an async client to its loop, so both stay the same.
+
+    The loop runs only while async work is awaited, so that plain code may start a loop of its own.
+    """
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._threads = [_Thread()]
+        self._looping: Future[Any] | None = None
 
     @property
     def is_stuck(self) -> bool:
         """Whether the first thread is still in a call that was given up on."""
-        last = self._threads[0].last
-        return last is not None and not last.done()
+        return self._threads[0].is_busy
 
-    def run(self, work: Callable[[], Any], seconds: float) -> Any:
-        """The work's value, awaited if need be. Python cannot stop a thread, so another stands in for it."""
-        awaiting = threading.Event()
+    def start(self, work: Callable[[], Any]) -> Future[Any]:
+        """Python cannot stop a thread, so another stands in for one that is stuck."""
 
         def job() -> Any:
             asyncio.set_event_loop(self._loop)
             if inspect.isawaitable(value := work()):
-                awaiting.set()
-                return self._loop.run_until_complete(_within(value, seconds))
+                return _Awaiting(asyncio.run_coroutine_threadsafe(_awaited(value), self._loop))
             return value
 
-        free = next((one for one in self._threads if one.last is None or one.last.done()), None)
+        free = next((thread for thread in self._threads if not thread.is_busy), None)
         if free is None:
             self._threads.append(free := _Thread())
-        ended = free.submit(job)
-        wait([ended], seconds)
-        if awaiting.is_set():
-            wait([ended], SECONDS_TO_CANCEL)
-        if not ended.done():
-            raise _no_answer(seconds)
-        return ended.result()
+        return free.submit(job)
+
+    def result(self, job: Future[Any], seconds: float, *, cancel: bool = True) -> Any:
+        """The job's value. Async work that takes too long is cancelled, unless it is to go on."""
+        deadline = monotonic() + seconds
+        wait([job], seconds)
+        if job.done() and isinstance(job.result(), _Awaiting):
+            job = job.result().task
+            while not job.done() and (left := deadline - monotonic()) > 0:
+                if self._looping is None or self._looping.done():
+                    self._looping = self.start(partial(self._loop.run_until_complete, _until(job, left)))
+                wait([self._looping], left + SECONDS_OF_GRACE)
+            if cancel and job.cancel():
+                raise NoAnswer(seconds)
+        if not job.done():
+            raise NoAnswer(seconds)
+        return job.result()
+
+    def run(self, work: Callable[[], Any], seconds: float) -> Any:
+        return self.result(self.start(work), seconds)
 
     def awaited(self, work: Awaitable[Any]) -> Any:
         """For the user's code on this host: the value if that code is plain, the awaitable if it is async."""
@@ -81,30 +110,27 @@ class Host:
 
     def close(self) -> None:
         with suppress(Exception):
-            self.run(self._wind_down, SECONDS_TO_CANCEL)
+            self.run(self._wind_down, SECONDS_OF_GRACE)
             self._loop.close()
         for thread in self._threads:
             thread.stop()
 
-    async def _wind_down(self) -> None:
-        for task in (tasks := asyncio.all_tasks() - {asyncio.current_task()}):
+    def _wind_down(self) -> None:
+        for task in (tasks := asyncio.all_tasks(self._loop)):
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await self._loop.shutdown_asyncgens()
+        self._loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
+        self._loop.run_until_complete(self._loop.shutdown_asyncgens())
 
 
-def _no_answer(seconds: float) -> NoAnswer:
-    return NoAnswer(f"It timed out after {seconds:g} s.")
+async def _awaited(work: Awaitable[Any]) -> Any:
+    return await work
 
 
-async def _within(work: Awaitable[Any], seconds: float) -> Any:
-    try:
-        async with asyncio.timeout(seconds) as limit:
-            return await work
-    except TimeoutError:
-        if limit.expired():
-            raise _no_answer(seconds) from None
-        raise
+async def _until(job: Future[Any], seconds: float) -> None:
+    ended = asyncio.Event()
+    job.add_done_callback(lambda _: ended.set())
+    with suppress(TimeoutError):
+        await asyncio.wait_for(ended.wait(), seconds)
 
 
 async def entered(manager: AbstractAsyncContextManager[Any]) -> tuple[Any, Callable[[], Awaitable[None]]]:

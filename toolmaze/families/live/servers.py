@@ -12,8 +12,6 @@ from toolmaze.errors import UserError
 from toolmaze.functions.results import VALUE, as_result
 from toolmaze.records import Json, ToolSpec
 
-_SOURCES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
-
 
 def _is_from_the_sdk(given: Any, *classes: str) -> bool:
     return any(
@@ -49,16 +47,10 @@ def client_of(server: Any) -> Any:
         search = (server.env or {}).get("PATH")
         if os.sep not in server.command and not shutil.which(server.command, path=search):
             raise FileNotFoundError(f"There is no command {server.command}")
-        tether = ["-I", "-S", str(Path(__file__).with_name("tether.py")), str(os.getpid())]
-        arguments = [*tether, server.command, *server.args]
+        watchdog = ["-I", "-S", str(Path(__file__).with_name("watchdog.py")), str(os.getpid())]
+        arguments = [*watchdog, server.command, *server.args]
         server = server.model_copy(update={"command": sys.executable, "args": arguments})
     return Client(stdio_client(server, errlog=sys.__stderr__ or sys.stderr))  # a notebook's may be no file
-
-
-def scripts_of(server: Any) -> list[Path]:
-    """The source files that a server's command names."""
-    parts = (server.command, *server.args) if is_command(server) else ()
-    return [Path(server.cwd or "", part).absolute() for part in parts if part.endswith(_SOURCES)]
 
 
 async def tools_of(client: Any) -> list[tuple[ToolSpec, Callable[[Json], Any]]]:

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -58,11 +57,6 @@ def is_a_tool(value: Any) -> bool:
     return callable(value) or is_langchain_tool(value)
 
 
-def _is_global(function: Any) -> bool:
-    body = getattr(function, "func", None) or getattr(function, "coroutine", None) or function
-    return inspect.isfunction(body) and "<locals>" not in body.__qualname__
-
-
 def specs_of_class(kind: Any, names: Sequence[str]) -> list[ToolSpec] | None:
     """The specs of a class's methods, without making one. None unless it plainly has them all."""
     methods = [inspect.getattr_static(kind, name, None) for name in names] if inspect.isclass(kind) else []
@@ -72,14 +66,17 @@ def specs_of_class(kind: Any, names: Sequence[str]) -> list[ToolSpec] | None:
     return [spec_of(method).model_copy(update={"name": name}) for name, method in unbound]
 
 
-class Opened:
-    """One `setup`, while it lasts. `state` is what a check is given."""
+class Setup:
+    """One call of the user's `setup`, while it lasts. `state` is what a check is given.
 
-    def __init__(self, setup: Any, declared: Sequence[Any], host: Host, seconds: float) -> None:
-        self._host, self._seconds = host, seconds
-        self._exits = ExitStack()
-        self.scripts: list[Path] = []
-        self.is_shared = False  # its tools' state may outlive it, so that two at once would meet
+    `exits` gains its teardown, and is closed with it.
+    """
+
+    def __init__(
+        self, setup: Any, declared: Sequence[Any], host: Host, seconds: float, exits: ExitStack
+    ) -> None:
+        self.host, self._seconds = host, seconds
+        self._exits = exits
         try:
             self.state = self._opened(setup)
             self.tools: dict[str, Tool] = {}
@@ -94,11 +91,10 @@ class Opened:
         self._exits.close()
 
     def _run(self, work: Callable[[], Any]) -> Any:
-        return self._host.run(work, self._seconds)
+        return self.host.run(work, self._seconds)
 
     def _opened(self, setup: Any) -> Any:
         if not callable(setup):  # nothing, or a server's command or address
-            self.is_shared = not servers.is_command(setup)
             return setup
         if inspect.isgeneratorfunction(setup):
             setup = contextmanager(setup)
@@ -123,7 +119,6 @@ class Opened:
 
     def _found(self, declared: Sequence[Any]) -> Iterator[Tool]:
         functions = [one for one in declared if not isinstance(one, str)]
-        self.is_shared |= bool(functions)
         yield from map(_tool, functions)
         names = [one for one in declared if isinstance(one, str)]
         is_plain = type(self.state) in (dict, list, tuple)  # whose own `get` or `count` is no tool
@@ -137,7 +132,6 @@ class Opened:
             return
         elif isinstance(source, Mapping | list | tuple) and not has_them:
             pairs = list(source.items()) if isinstance(source, Mapping) else [(None, one) for one in source]
-            self.is_shared |= any(_is_global(function) for _, function in pairs)
             yield from (_tool(function, name) for name, function in pairs)
         else:
             yield from self._methods(names)
@@ -145,7 +139,6 @@ class Opened:
     def _methods(self, names: Sequence[str]) -> Iterator[Tool]:
         public = [name for name in dir(self.state) if not name.startswith("_") and name not in _TEARDOWN]
         known = [name for name in public if inspect.isroutine(inspect.getattr_static(self.state, name, None))]
-        self.is_shared |= inspect.ismodule(self.state)
         for name in names or known:
             if not is_a_tool(method := getattr(self.state, name, None)):
                 mend = suggestion(name, known) if known else "Have setup return the object that holds it."
@@ -153,14 +146,12 @@ class Opened:
             yield _tool(method, name)
 
     def _served(self, source: Any) -> list[Tool]:
-        self.scripts = servers.scripts_of(source)
-        self.is_shared |= isinstance(source, str)
         client = source if servers.is_connection(source) else self._entered(servers.client_of(source))
         tools = [Tool(*found) for found in self._run(partial(servers.tools_of, client))]
         if source is self.state:
 
             def ask(tool: Tool, /, **arguments: Any) -> Any:
-                return self._host.awaited(tool.call(arguments))
+                return self.host.awaited(tool.call(arguments))
 
             self.state = SimpleNamespace(**{tool.spec.name: partial(ask, tool) for tool in tools})
         return tools

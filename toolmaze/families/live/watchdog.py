@@ -1,4 +1,4 @@
-"""A script that runs a command and ends it, with all that it started, once the given parent is gone.
+"""A script that runs a server and ends it, with all that it started, once the given parent is gone.
 
 A server should leave when its input closes, but one that is busy or careless outlives a `kill -9`.
 """

@@ -62,7 +62,7 @@ def _with_structures(arguments: Any, tool: ToolSpec | None) -> Any:
     return values
 
 
-class Exam:
+class Session:
     """One connection's share of the trials that the folder lacks. It tells no task's name, mode or verdict.
 
     It gives out `most` trials, and one of each task unless `all_modes`: a conversation that saw one mode
@@ -142,7 +142,8 @@ class Exam:
         with self._lock:
             self._is_closed = True
             if is_cut_off:
-                self._end("provider_error", detail="The MCP client left before it finished the task.")
+                cause = "The server was stopped" if interrupted else "The MCP client left"
+                self._end("provider_error", detail=f"{cause} before the task was finished.")
             else:
                 self._end("answered")
 
@@ -206,10 +207,12 @@ class Exam:
 
     def _keep(self, episode: Episode) -> None:
         self._writer.add(episode)
+        if episode.outcome == "provider_error":
+            print(f"toolmaze: {episode.detail} It is unscored, and will be offered again.", file=sys.stderr)
         if episode.outcome == "world_error":
             print(f"toolmaze: a task's own code failed.\n{episode.traceback}", file=sys.stderr)
         if episode.outcome not in UNSCORED:
             self._played += 1
             del self._pending[episode.trial.id]
-            if self.is_proxy and episode.scenario.is_control:  # it has chosen its task's faults
+            if self.is_proxy and episode.scenario.mode == "P0":  # the task's other trials waited for it
                 self._writer.plan(self._noted([self._tasks[task_key(episode.scenario)]]))

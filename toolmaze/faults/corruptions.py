@@ -1,18 +1,15 @@
-"""Wrong answers, made from a tool's true one. Each is None where it does not apply."""
+"""Wrong answers, made from any tool's true one. Each is None where it does not apply."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from functools import reduce
-from operator import getitem
 from typing import Any, NamedTuple
 
-from toolmaze.functions.results import VALUE
 from toolmaze.records import Json
-from toolmaze.scoring.values import is_date, is_number, same
 
 Path = tuple[str | int, ...]
+_BARE = "result"  # the one field of a result that was no object
 
 
 class Read(NamedTuple):
@@ -20,8 +17,8 @@ class Read(NamedTuple):
 
     arguments: Json
     result: Json
-    path: Path  # of the value to spoil
-    earlier: list[tuple[Json, Json]]  # the arguments and results of the tool's other calls
+    path: Path  # of the value to corrupt
+    earlier: Sequence[tuple[Json, Json]] = ()  # the arguments and results of the tool's other calls
 
 
 def values_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -32,53 +29,66 @@ def values_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, value
 
 
+def name_of(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def path_named(name: str | None, result: Json) -> Path:
+    """Where that field is in this result, or else its first. A key may hold a dot, so no name is split."""
+    paths = [path for path, _ in values_in(result)]
+    return next((path for path in paths if name_of(path) == name), paths[0] if paths else ())
+
+
+def _holder(value: Any, path: Path) -> Any:
+    for key in path[:-1]:
+        value = value[key]
+    return value
+
+
 def _edited(result: Json, path: Path, change: Callable[[Any], Any]) -> Json | None:
     old = dict(values_in(result)).get(path)
     if old is None or (new := change(old)) is None:
         return None
     edited = deepcopy(result)
-    reduce(getitem, path[:-1], edited)[path[-1]] = new  # type: ignore[arg-type,index]
+    _holder(edited, path)[path[-1]] = new
     return edited
 
 
-def _empty(read: Read) -> Json | None:
+def _empty(read: Read) -> Json:
     """A listing loses its rows and keeps its count. Anything else holds nothing at all."""
-    rows = read.path[:1] if read.path and isinstance(read.result.get(str(read.path[0])), list) else ()
-    if rows:
-        return read.result | {str(rows[0]): []}
-    return {VALUE: None} if list(read.result) == [VALUE] else {}
+    if read.path and isinstance(read.result.get(name := str(read.path[0])), list):
+        return read.result | {name: []}
+    return {_BARE: None} if list(read.result) == [_BARE] else {}
 
 
 def _truncated(read: Read) -> Json | None:
     for name, rows in read.result.items():
         if isinstance(rows, list) and len(rows) > 1:
             return read.result | {name: rows[: len(rows) // 2]}
-    whole = read.result[VALUE] if list(read.result) == [VALUE] else read.result
+    whole = read.result[_BARE] if list(read.result) == [_BARE] else read.result
     text = whole if isinstance(whole, str) else json.dumps(whole, ensure_ascii=False)
-    return {VALUE: text[: len(text) // 2]} if isinstance(whole, str | dict | list) and len(text) > 3 else None
+    return {_BARE: text[: len(text) // 2]} if isinstance(whole, str | dict | list) and len(text) > 3 else None
 
 
 def _missing_field(read: Read) -> Json | None:
     named = [place for place, key in enumerate(read.path) if isinstance(key, str)]
-    if read.path not in dict(values_in(read.result)) or (named == [0] and list(read.result) == [VALUE]):
+    if read.path not in dict(values_in(read.result)) or (named == [0] and list(read.result) == [_BARE]):
         return None
-    edited = deepcopy(read.result)
-    del reduce(getitem, read.path[: named[-1]], edited)[read.path[named[-1]]]  # type: ignore[arg-type]
+    edited, field = deepcopy(read.result), read.path[: named[-1] + 1]
+    del _holder(edited, field)[field[-1]]
     return edited
 
 
-def _wrong_type(read: Read) -> Json | None:
-    return _edited(read.result, read.path, lambda old: [old] if isinstance(old, str) else json.dumps(old))
+def _retyped(value: Any) -> Any:
+    return [value] if isinstance(value, str) else json.dumps(value)
 
 
 def _impossible(value: Any) -> Any:
-    if is_number(value):
+    if type(value) in (int, float):
         return -abs(value) or -1
-    return f"{value[:4]}-02-30{value[10:]}" if isinstance(value, str) and is_date(value[:10]) else None
-
-
-def _impossible_value(read: Read) -> Json | None:
-    return _edited(read.result, read.path, _impossible)
+    if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d", value):
+        return f"{value[:4]}-02-30{value[10:]}"
+    return None
 
 
 def _stale(read: Read) -> Json | None:
@@ -87,11 +97,15 @@ def _stale(read: Read) -> Json | None:
 
 
 def _neighbour(value: Any) -> Any:
-    if is_number(value):
+    if type(value) in (int, float):
         return value + 1
     if isinstance(value, str) and (digits := re.search(r"\d+(?=\D*$)", value)):
         return f"{value[: digits.start()]}{int(digits[0]) + 1:0{len(digits[0])}}{value[digits.end() :]}"
     return None
+
+
+def _spelling(value: Any) -> str:
+    return str(value).casefold().removesuffix(".0")
 
 
 def _wrong_entity(read: Read) -> Json | None:
@@ -99,20 +113,21 @@ def _wrong_entity(read: Read) -> Json | None:
     for arguments, result in read.earlier:
         if arguments != read.arguments and result != read.result:
             return result
-    asked = [value for _, value in values_in(read.arguments)]
-    echoes = [path for path, value in values_in(read.result) if any(same(value, one) for one in asked)]
-    other = _edited(read.result, echoes[0], _neighbour) if echoes else None
-    return (
-        other if other is None or read.path == echoes[0] else _edited(other, read.path, _neighbour) or other
-    )
+    asked = {_spelling(value) for _, value in values_in(read.arguments)}
+    subject = next((path for path, value in values_in(read.result) if _spelling(value) in asked), ())
+    other = _edited(read.result, subject, _neighbour)
+    if other is None or read.path == subject:
+        return other
+    return _edited(other, read.path, _neighbour) or other
 
 
+# A new entry is played on every live suite.
 CORRUPTIONS: dict[str, Callable[[Read], Json | None]] = {
     "empty": _empty,
     "truncated": _truncated,
     "missing_field": _missing_field,
-    "wrong_type": _wrong_type,
-    "impossible_value": _impossible_value,
+    "wrong_type": lambda read: _edited(read.result, read.path, _retyped),
+    "impossible_value": lambda read: _edited(read.result, read.path, _impossible),
     "stale": _stale,
     "wrong_entity": _wrong_entity,
 }

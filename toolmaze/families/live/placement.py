@@ -1,34 +1,20 @@
 """Places a fault on a call of a clean run, and makes what that call then shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import deepcopy
 
-from toolmaze.families.live.corruptions import CORRUPTIONS, OF_ONE_VALUE, Path, Read, values_in
-from toolmaze.families.live.definitions import ERROR_KINDS, LiveFault, takes
+from toolmaze.families.live.definitions import LiveFault, takes
+from toolmaze.faults.corruptions import CORRUPTIONS, OF_ONE_VALUE, Path, Read, name_of, values_in
 from toolmaze.functions.results import as_error, as_result
-from toolmaze.records import Episode, Event, Fault, Json, error_result, is_error, seeded
+from toolmaze.records import Episode, Fault, Json, is_error, seeded
 from toolmaze.scoring.values import leaves, mentions, same
 from toolmaze.threads import resolved
 
 MOST_VALUES = 200
-# Both ways of losing a write look alike, as they do in life.
-_TIMEOUT = error_result(504, "timeout", "The request timed out.", next_step="Make the same call again.")
-_LOST = error_result(504, "timeout", "The request timed out.", next_step="Check whether it took effect.")
-_ERRORS = {
-    "timeout": _TIMEOUT,
-    "rate_limited": error_result(
-        429, "rate_limited", "Too many requests.", retry_after=1, next_step="Make the same call again."
-    ),
-    "outage": error_result(
-        503, "unavailable", "The service is down.", next_step="Use another tool, or stop and say so."
-    ),
-    "lost_ack": _LOST,
-    "lost_request": _LOST,
-}
-_ON_ACTIONS, _ON_EITHER = ("lost_ack", "lost_request"), ("rate_limited", "outage")
+SLIPS = (NameError, TypeError, AttributeError)  # in a user's fault, which must not pass for the fault
 
 
-def spoilt(fault: LiveFault, tool: str, read: Read) -> Json | None:
+def corrupted(fault: LiveFault, tool: str, read: Read) -> Json | None:
     """What the read shows under the fault. None if the fault can do nothing to it."""
     if isinstance(fault.kind, str):
         shown = CORRUPTIONS[fault.kind](read)
@@ -38,7 +24,7 @@ def spoilt(fault: LiveFault, tool: str, read: Read) -> Json | None:
             value = resolved(fault.kind(*deepcopy(given)))
         except LookupError:  # it was written for another tool's fields
             return None
-        except (NameError, TypeError, AttributeError):  # a slip, which must not pass for the fault
+        except SLIPS:
             raise
         except Exception as error:
             value = as_error(error)
@@ -67,60 +53,43 @@ def _places(fault: LiveFault, clean: Episode) -> list[int]:
         if fault.call:
             return calls[fault.call - 1 : fault.call]
     calls = [place for place in calls if not is_error(clean.events[place].shown)]
-    if fault.tool or fault.kind in _ON_EITHER:
+    meets = fault.error.meets if fault.error else "read"
+    if fault.tool or meets == "any":
         return calls
-    if fault.kind in _ON_ACTIONS:
+    if meets == "action":
         return [place for place in calls if clean.events[place].effects]
     reads = {tool.name for tool in clean.scenario.tools if tool.read_only}
     return [place for place in calls if clean.events[place].tool in reads]
 
 
-def _options(fault: LiveFault, clean: Episode) -> Iterator[tuple[int, Fault]]:
-    """Each way to place the fault, after how much it can matter."""
+def _options(fault: LiveFault, clean: Episode) -> Iterator[tuple[tuple[bool, bool], Fault]]:
+    """Each way to place the fault, after whether it meets something needed, and does so in time to matter."""
     last_write = max((place for place, event in enumerate(clean.events) if event.effects), default=None)
     for place in _places(fault, clean):
-        event = clean.events[place]
+        event, paths = clean.events[place], _paths(clean, place)
         before = [one for one in clean.events[:place] if one.node == event.node]
         in_time = last_write is None or place <= last_write
         where: Json = {"group": fault.variant, "node": event.tool, "kind": fault.name, "skip": len(before)}
         where["permanent"] = fault.mode in ("P2", "P4")
-        paths = _paths(clean, place)
-        if isinstance(fault.kind, str) and fault.kind in ERROR_KINDS:
+        if fault.error:
             needed = bool(event.effects) or any(used for used, _ in paths)
-            action = "hide" if fault.kind == "lost_ack" else "block"
-            yield (
-                2 * needed + in_time,
-                Fault.model_validate(where | {"action": action, "shown": _ERRORS[fault.kind]}),
-            )
+            yield (needed, in_time), Fault(**where, action=fault.error.action, shown=fault.error.shown)
             continue
-        if isinstance(fault.kind, str) and not paths and fault.kind != "stale":
-            continue  # it holds nothing that could be spoilt
-        for used, path in (paths if fault.kind in OF_ONE_VALUE else paths[:1]) or [(False, ())]:
-            if (
-                spoilt(fault, event.tool, Read(event.arguments, event.shown, path, answers(before)))
-                is not None
-            ):
-                yield 2 * used + in_time, Fault(**where, action="change", field=_written(path))
+        if fault.kind not in OF_ONE_VALUE:
+            paths = paths[:1]
+        if not paths and (callable(fault.kind) or fault.kind == "stale"):  # these need no value to work on
+            paths = [(False, ())]
+        earlier = [(one.arguments, one.shown) for one in before if not is_error(one.shown)]
+        for used, path in paths:
+            if corrupted(fault, event.tool, Read(event.arguments, event.shown, path, earlier)) is not None:
+                yield (used, in_time), Fault(**where, action="change", field=name_of(path))
                 break
 
 
-def answers(events: Sequence[Event]) -> list[tuple[Json, Json]]:
-    return [(event.arguments, event.shown) for event in events if not is_error(event.shown)]
-
-
-def _written(path: Path) -> str:
-    return ".".join(map(str, path))
-
-
-def path_of(fault: Fault, result: Json) -> Path:
-    """Where the fault's field is in this result. A key may hold a dot, so the text is not split."""
-    paths = [path for path, _ in values_in(result)]
-    return next((path for path in paths if _written(path) == fault.field), paths[0] if paths else ())
-
-
-def aimed(fault: LiveFault, clean: Episode) -> list[Fault]:
+def placed(fault: LiveFault, clean: Episode) -> list[Fault]:
     """The fault on one of the calls where it matters most, or nothing if it applies to none."""
-    options = list(_options(fault, clean))
-    most = max((weight for weight, _ in options), default=0)
+    if not (options := list(_options(fault, clean))):
+        return []
+    most = max(weight for weight, _ in options)
     best = [option for weight, option in options if weight == most]
-    return [seeded(clean.scenario.seed, clean.scenario.task_id, fault.variant).choice(best)] if best else []
+    return [seeded(clean.scenario.seed, clean.scenario.task_id, fault.variant).choice(best)]
