@@ -2,10 +2,14 @@ import asyncio
 import sys
 import threading
 from functools import partial
+from urllib.error import HTTPError
 
+import httpx
 import pytest
+import requests
 
 from tests.support.conversing import route, scenario
+from tests.support.loopback import RESET, Fail, Loopback
 from toolmaze.agents import check_trial, play
 from toolmaze.errors import UserError
 from toolmaze.llm import ProviderError
@@ -224,3 +228,53 @@ def test_a_wrong_name_gets_one_line_before_any_work(folder, name, message):
     with pytest.raises(UserError, match=message) as caught:
         check_trial(Trial(scenario=scenario(), agent=name))
     assert "\n" not in str(caught.value)
+
+
+def lets_out(make_error):
+    def agent(toolbox):
+        for tool, arguments in route():
+            if error := toolbox.call(tool, arguments).get("error"):
+                make_error(error["status"])
+
+    return asyncio.run(play(Trial(scenario=scenario("P1"), agent="mine"), agent=agent))
+
+
+def raising(error):
+    raise error
+
+
+def through_a_transport(status):
+    transport = httpx.MockTransport(lambda _: httpx.Response(status))
+    httpx.Client(transport=transport).get("http://shop.invalid/orders").raise_for_status()
+
+
+def with_requests(_):
+    response = requests.Response()
+    response.status_code = 404
+    response.raise_for_status()
+
+
+@pytest.mark.parametrize(
+    "make_error",
+    [
+        through_a_transport,
+        with_requests,
+        lambda _: through_a_transport(401),
+        lambda _: raising(httpx.ReadTimeout("The tool timed out.")),
+        lambda _: raising(requests.ConnectionError()),
+        lambda status: raising(HTTPError("http://shop.invalid", status, "", {}, None)),
+    ],
+)
+def test_a_tools_error_that_is_let_out_as_a_clients_is_the_agents_failure(make_error):
+    episode = lets_out(make_error)
+    assert (episode.outcome, score(episode).success) == ("agent_error", False)
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+@pytest.mark.parametrize("client", [httpx, requests])
+def test_a_provider_that_fails_just_as_the_tool_did_is_still_to_blame(client, hangs_up):
+    def ask_the_model(status):
+        with Loopback([RESET if hangs_up else Fail(status)]) as server:
+            client.post(f"{server.api_base}/chat/completions", json={"messages": []}).raise_for_status()
+
+    assert lets_out(ask_the_model).outcome == "provider_error"

@@ -203,7 +203,7 @@ def _finished(environment: Environment, answer: str | None, error: BaseException
     if error is None or isinstance(error, EpisodeOver):
         ignored = environment.trial.prompt != STANDARD and not environment.toolbox.prompt_was_read
         return environment.finish(answer).model_copy(update={"ignored_prompt": ignored})
-    if (blame := blame_for(error)) == "setup":
+    if (blame := blame_for(error, environment.events)) == "setup":
         if isinstance(error, StopRun):
             raise error
         raise StopRun(
