@@ -71,6 +71,16 @@ _OVERFLOW = re.compile(
     r"|too (long|large) for (the |this )?(model|context)",
     re.I,
 )
+_INPUT_TOO_LONG = re.compile(
+    r"\b(input|prompt|conversation|context)\b[^.'`\"]{0,60}(too (long|large|big)|exceed)"
+    r"|too many (\w+ )?tokens",
+    re.I,
+)
+_UNIT_OF_LENGTH = re.compile(
+    r"tokens|\d\W?.?token|jeton|токен|トークン|토큰|令牌|词元|長度|长度|länge|length", re.I
+)
+_COUNT = re.compile(r"(?<![\w.-])(\d{1,3}(?:[,. \xa0\u202f]\d{3})+|\d{3,8})(?![\d-])", re.ASCII)
+SMALLEST_CONTEXT = 512
 _UNPARSED = re.compile(
     r"tool_use_failed|output_parse_failed|json_validate_failed|malformed[_ ](function|tool|model)[_ ]"
     r"(call|use|output)|unexpected_tool_call|invalid sequence as part of tool ?use"
@@ -195,8 +205,16 @@ def _kind(status: int, text: str) -> Kind:
     if _RATE.search(text):
         return "rate_limit"
     if 400 <= status < 500 and status not in _WORTH_A_RETRY:
-        return "setting" if _SETTING.search(text) else "refused"
+        if _SETTING.search(text):
+            return "setting"
+        return "context_overflow" if _INPUT_TOO_LONG.search(text) or _compares_lengths(text) else "refused"
     return "transient"
+
+
+def _compares_lengths(refusal: str) -> bool:
+    """A length and its limit read alike in any language. A refusal that says less is put to a test."""
+    counts = {int(re.sub(r"\D", "", count)) for count in _COUNT.findall(refusal)}
+    return bool(_UNIT_OF_LENGTH.search(refusal)) and sum(count >= SMALLEST_CONTEXT for count in counts) > 1
 
 
 def _lasts_a_day(text: str) -> bool:

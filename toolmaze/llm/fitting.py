@@ -116,6 +116,11 @@ class Fitter:
             lower = max(SMALLEST_CAP, min(cap, context or cap) // 2)
         return replace(sent, fit=sent.fit._replace(max_tokens=lower))
 
+    def with_half_the_cap(self, sent: Request) -> Request | None:
+        if sent.max_tokens <= SMALLEST_CAP:
+            return None
+        return replace(sent, fit=sent.fit._replace(max_tokens=max(SMALLEST_CAP, sent.max_tokens // 2)))
+
     def _counts_the_cap(self, sent: Request, refusal: str, context: int | None) -> bool:
         """For a server that does not say so."""
         if sent.fit.max_tokens or self._context or is_opening(sent):

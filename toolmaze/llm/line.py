@@ -4,8 +4,10 @@ It runs in the process that started the sweep, so Dask workers share one pause, 
 """
 
 import random
+import re
 from asyncio import sleep
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from toolmaze.errors import UserError
@@ -21,7 +23,8 @@ LONGEST_RETRY_AFTER = 900.0  # a longer one is a spent quota by another name
 FEWEST_PAUSES = 2  # a rate limit is waited out even where nothing else is tried again
 OUTGREW = "The conversation outgrew the context"
 _STOPS = {
-    "key": "refused the key ({}). Set a valid key that may use this model in the environment.",
+    "key": "refused the key ({}). Set a valid one in the environment. A provider's key goes to that provider "
+    "alone: for any other server, name the variable with --api-key-env NAME (api_key_env in a config).",
     "quota": "has no quota left ({}). Add credit, or wait until the quota renews.",
     "rate_limit": "is still rate-limited after every pause ({}). Wait, or raise --max-retries.",
     "not_found": "was not found ({}). Check the model's name and --api-base, which usually ends in /v1.",
@@ -39,6 +42,7 @@ class Line:
         self._stop: str | None = None
         self._last_tokens = 0
         self._has_answered = False
+        self._longest_taken = 0  # bytes
 
     async def __call__(self, request: Request) -> Reply:
         """Raises `ProviderError` if this request failed, and `StopRun` if every other one would too."""
@@ -74,7 +78,13 @@ class Line:
             try:
                 reply = await self._try(request := self.fitter.fitted(request))
             except Failure as failure:
-                if refitted := self.fitter.refitted(request, failure):
+                refitted = self.fitter.refitted(request, failure)
+                if not refitted and failure.kind in ("refused", "setting"):
+                    is_known = too_long and _wording(failure) == _wording(too_long)
+                    if is_known or await self._length_was_the_cause(request, failure):
+                        failure.kind = "context_overflow"
+                        refitted = self.fitter.with_half_the_cap(request)  # which the server may count
+                if refitted:
                     request, too_long = refitted, failure if failure.kind == "context_overflow" else too_long
                 elif failure.kind in ("context_overflow", "unparsed_call"):
                     return _the_models_own(request, failure)
@@ -90,12 +100,34 @@ class Line:
                     retries += 1
                 continue
             self._has_answered = True
+            self._longest_taken = max(self._longest_taken, request.size)
             if too_long:
                 self.fitter.took(request, too_long)
             if reply.finish == "truncated" and request.fit.max_tokens:
                 detail = f"The context had room for {request.max_tokens:,} tokens, and the reply filled it."
                 return reply.model_copy(update={"finish": "context_overflow", "detail": detail})
             return reply
+
+    async def _length_was_the_cause(self, refused: Request, refusal: Failure) -> bool:
+        """Tests a refusal whose words do not tell. The request before it is sent again, padded and plain.
+
+        It was the length if the padding alone brings the same refusal.
+        """
+        turns = [place for place, message in enumerate(refused.messages) if message["role"] == "assistant"]
+        if not turns or not turns[-1] or (refused.size <= self._longest_taken and not self.fitter.notes):
+            return False
+        *earlier, last = refused.messages[: turns[-1]]
+        plain = replace(refused, messages=[*earlier, last])
+        padding = " 7" * ((refused.size - plain.size) // 2 + 1)  # as dense in tokens as any text
+        padded = replace(refused, messages=[*earlier, last | {"content": f"{last['content']}{padding}"}])
+        return await self._refusal_of(padded) == _wording(refusal) and await self._refusal_of(plain) is None
+
+    async def _refusal_of(self, request: Request) -> str | None:
+        try:
+            await self._try(request)
+        except Failure as failure:
+            return _wording(failure)
+        return None
 
     def _retries_for(self, failure: Failure, wait_for_server: bool) -> int:
         if failure.kind == "unreachable" and not wait_for_server:
@@ -117,6 +149,11 @@ class Line:
                 raise
             turn.tokens = self._last_tokens = _tokens(reply) or expected
             return reply
+
+
+def _wording(failure: Failure) -> str:
+    """Without the counts and ids, which differ from one request to the next."""
+    return re.sub(r"[\w,.-]*\d[\w,.-]*", "", str(failure), flags=re.ASCII)
 
 
 def _tokens(used: Metered) -> int:
