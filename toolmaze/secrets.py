@@ -1,91 +1,325 @@
-"""Keeps keys out of whatever is printed or saved."""
+"""The one finder of secrets. What it finds anywhere in a record is hidden everywhere in that record."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
-from typing import Any
-from urllib.parse import quote
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, get_args
+from urllib.parse import quote, unquote
 
-SECRET_NAME = re.compile(
-    r"(^|[_-])((api|access|secret)_?key|key|secret|password|passwd|authorization|credentials?|token"
-    r"|access_key_id|bearer_token_\w+)$",
-    re.I,
-)
-SHORTEST_KEY = 6  # anything shorter is a placeholder, and hiding it would only garble the text
-KEY_SHAPE = re.compile(
-    r"(?<![\w-])(sk-[\w*.-]{12,}|AIza[\w-]{20,}|A[KS]IA[A-Z0-9]{16}|(gsk_|hf_|xai-|csk-|nvapi-)[A-Za-z0-9]{20}[\w-]*)"
-    r"|(?i:(?<=bearer )(?=[\w.~+/=-]*\d|[\w.~+/=-]{16})[\w.~+/=-]{12,})"
-)
+from toolmaze.records import Conduct, Episode, Json, Outcome
+
 HIDDEN = "[hidden]"
-_KEY_IN_QUERY = re.compile(r"([?&](?:api[_-]?key|key|(?:access_)?token|sig)=)[^&\s'\"]+", re.I)
+SHORTEST = 4  # anything shorter is a placeholder, and hiding it would only garble the text
+UNMISTAKABLE = 10  # a secret this long is hidden even within a longer word
+
+_NAME = re.compile(
+    r"(^|_)(pass(word|wd|phrase|code|wort)s?(_hash)?|pwd|(db|smtp|user|admin)_pass|secrets?|credentials?|auth"
+    r"|authorization|cookies?|(api|access|auth|refresh|session)?token|bearer(_token_\w+)?|jwt"
+    r"|(api|access|secret|private|signing|encryption|account|master|subscription)_?keys?|access_key_id"
+    r"|dsn|(database|db)_ur[il]|connection_string"
+    r"|contraseña|senha|mot_de_passe|пароль|密码|パスワード)_?\d*$"
+)
+_NOT_A_CREDENTIAL = re.compile(
+    r"(next|prev|previous|page|paging|pagination|continuation|cursor|sync|idempotency|per|first|last"
+    r"|[be]os|pad|stop|unk)_token$"
+)
+_SHAPE = re.compile(
+    r"""(?<![\w-])(?:
+        sk-(?=[\w.-]{0,200}[\dA-Z*])[\w*.-]{11,}[\w*]
+      | AIza[\w-]{20,} | ya29\.[\w-]{20,} | A[KS]IA[A-Z0-9]{16}
+      | (?:gsk_|hf_|xai-|csk-|nvapi-|gh[pousr]_|npm_|shpat_|dop_v1_|hvs\.)[A-Za-z0-9]{16}[\w-]*
+      | (?:github_pat_|glpat-|pypi-AgE|whsec_|[sr]k_(?:live|test)_|xox[abeprs]-|xapp-)[\w-]{10,}
+      | SG\.[\w-]{16,}\.[\w-]{16,} | eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*
+    )
+    | (?<=Bearer\ )(?=[\w.~+/-]{0,16}\d|[\w.~+/-]{16})[\w.~+/-]{7,}[\w=]=*
+    | (?<=Basic\ )(?=[A-Za-z+/]{0,200}[\d=]|[A-Za-z]{0,200}[a-z][A-Z])[A-Za-z0-9+/]{10,}=*
+    | (?<=hooks\.slack\.com/services/)[\w/]+
+    | (?<=[?&](?:key|sig)=)(?=[^\s&"']{0,200}\d)[^\s&"'\\]{8,}
+    | (?<=[Ss]ignature=)[\w%+/=-]{16,}""",
+    re.VERBOSE | re.ASCII,
+)
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----((?:[\w+/=:,\s\\]|-(?!-))+)")
+_LOGIN = re.compile(r"""(?<!https)(?<!http)://([^\s/:"'\\]*:([^\s/"]{1,200})@[^\s"'\\,;)<>]*[\w/])""")
+_WEB_LOGIN = re.compile(r"""https?://[^\s/:"'\\]*:([^\s/"]{1,200})@""")
+_LABEL = re.compile(r"""(?<![\w-])([\w-]{2,64})(?:\\*["'])?[ \t]?[:=\uff1a][ \t]*""")
+_QUOTED = re.compile(r"""(\\*["'])(.{0,4096}?)(?<!\\)\1""")
+_BARE = re.compile(r"""(?i:bearer |basic |token )?([^\s"'\\&,;()<>\[\]{}]{1,4096}+)(?![(\[])""")
+_SCHEME = re.compile(r"(bearer|basic|token) +", re.I)
+_COOKIE = re.compile(r"""(?:^|; ?)(?!(?i:path|domain|expires|max-age|samesite)=)[\w.-]+=([^\s;"']{8,})""")
 _CONTROL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_named_by_options: set[str] = set()
+# Providers' opaque data, which may have any shape.
+_OPAQUE = {"signature", "thought_signature", "thought_signatures", "encrypted_content"}
+# Placeholders, and the words that records are made of.
+_WORDS = {
+    *get_args(Outcome),
+    *get_args(Conduct),
+    "none",
+    "null",
+    "true",
+    "false",
+    "string",
+    "bearer",
+    "basic",
+}
+_WORDS |= {"system", "user", "assistant", "tool", "function", "agent", "guard", "script", "error", "hidden"}
+_WORDS |= {"block", "hide", "change", "native", "json"}
+_named_by_user: set[str] = set()
+
+
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name[-80:]).lower()
+    return bool(_NAME.search(words)) and not _NOT_A_CREDENTIAL.search(words)
 
 
 def treat_as_secret(variable: str) -> None:
     """Has this environment variable's value hidden, whatever its name."""
-    _named_by_options.add(variable)
+    _named_by_user.add(variable)
 
 
-def _held() -> list[tuple[str, str]]:
-    names = (name for name in os.environ if SECRET_NAME.search(name) or name in _named_by_options)
-    return [(name, os.environ.get(name, "").strip()) for name in names]
+def _holds_a_secret(variable: str) -> bool:
+    return variable in _named_by_user or (is_secret_name(variable) and variable != "PWD")
 
 
-def _is_unlike_a_word(name: str, value: str) -> bool:
+def environment_secrets() -> frozenset[str]:
+    return _secrets_of_variables(tuple(os.environ.items()), len(_named_by_user))
+
+
+@lru_cache(maxsize=1)
+def _secrets_of_variables(variables: Sequence[tuple[str, str]], _named: int) -> frozenset[str]:
     """`OPENAI_API_KEY=lm-studio` and `SORT_KEY=order_number` hold words that a reply may well use."""
-    if len(value) < 8:
+    found = set()
+    for name, value in variables:
+        value = value.strip()
+        is_secret = _holds_a_secret(name)
+        if is_secret or name.upper().endswith("_KEY"):
+            if _looks_random(value) or len(value) >= (12 if is_secret else 20):
+                found.add(value)
+        elif "://" in value:
+            found |= _in_text(value)
+    return frozenset(found)
+
+
+def _looks_random(value: str) -> bool:
+    return len(value) >= 8 and " " not in value and bool(re.search(r"\d\D|\D\d|^sk-", value))
+
+
+def _leaves(value: Any) -> Iterator[tuple[Any, bool]]:
+    """Each text and number, in JSON that is held as text too, and whether its name makes it a secret."""
+    waiting = [(value, "", "")]
+    while waiting:
+        value, name, outer = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [(item, key, name) for key, item in value.items() if key not in _OPAQUE]
+        elif isinstance(value, list | tuple):
+            waiting += [(item, name, outer) for item in value]
+        elif isinstance(value, str):
+            if (data := _as_json(value)) is not None:
+                waiting.append((data, name, outer))
+            elif is_secret_name(str(name)):
+                yield value, True
+            else:  # as in {"cookies": {"sid": ...}}
+                yield value, is_secret_name(str(outer)) and (name == "value" or _looks_random(value))
+        elif type(value) is int and is_secret_name(str(name)):
+            yield str(value), True
+
+
+def _as_json(text: str) -> Any:
+    if text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return None
+
+
+def _named(value: str) -> set[str]:
+    """The secrets in a value whose name says that it is one, such as a whole header."""
+    value = value.strip()
+    scheme = _SCHEME.match(value)
+    return {value[scheme.end() :] if scheme else value, *_COOKIE.findall(value)}
+
+
+@lru_cache(maxsize=1024)
+def _in_text(text: str) -> frozenset[str]:
+    found = {*_SHAPE.findall(text)}
+    for body in _PRIVATE_KEY.findall(text):
+        found |= {*re.findall(r"[A-Za-z0-9+/=]{8,}", body.replace("\\n", "\n"))}
+    for address, password in _LOGIN.findall(text):  # of a database, whose address is private too
+        found |= {address, password, unquote(password)}
+    for password in _WEB_LOGIN.findall(text):
+        found |= {password, unquote(password)}
+    for label in _LABEL.finditer(text):
+        if is_secret_name(label[1]):
+            found |= _after_label(text, label)
+    return frozenset(found)
+
+
+def _after_label(text: str, label: re.Match[str]) -> set[str]:
+    if quoted := _QUOTED.match(text, label.end()):
+        return _named(quoted[2])
+    if "cookie" in label[1].lower():
+        return {*_COOKIE.findall(text[label.end() : label.end() + 4096].partition("\n")[0])}
+    if not (bare := _BARE.match(text, label.end())):
+        return set()
+    value = bare[1].rstrip(".")
+    # Prose such as "Invalid token: expired" names nothing. A line of a settings file does.
+    is_setting = label[0].endswith("=") or text[label.start() - 1 : label.start()] in ("", "\n")
+    return {value} if is_setting or not value.isalpha() else set()
+
+
+def secrets_in(value: Any) -> set[str]:
+    """The secrets in plain data: those of well-known shapes, those so named, and the environment's."""
+    found, held = set[str](), environment_secrets()
+    for text, is_named in _leaves(value):
+        if is_named:
+            found |= _named(text)
+        if len(text) >= 8:
+            found |= _in_text(text)
+            found.update(key for key in held if key in text or quote(key, safe="", errors="replace") in text)
+    return {secret for secret in found if _is_real(secret)}
+
+
+def _is_real(secret: str) -> bool:
+    if len(secret) < SHORTEST or HIDDEN in secret or secret.lower() in _WORDS or not secret.strip("*xX.-_ "):
         return False
-    if value.startswith("sk-") or (re.search(r"\d", value) and re.search(r"[A-Za-z]", value)):
-        return True
-    return len(value) >= (12 if name in _named_by_options or not re.search(r"(?<!API)_KEY$", name) else 20)
+    is_a_name = secret.replace("_", "").replace(".", "").isalpha() and is_secret_name(secret)
+    return not is_a_name and not secret.startswith("${")
 
 
-def held_keys() -> list[str]:
-    """The environment's keys that no ordinary text could hold by chance."""
-    return [value for name, value in _held() if _is_unlike_a_word(name, value)]
+def _spellings(secret: str) -> list[str]:
+    """As it is, within JSON, within JSON within JSON, within Python, and within a web address."""
+    in_json = json.dumps(secret)[1:-1]
+    escaped = [in_json, json.dumps(secret, ensure_ascii=False)[1:-1], json.dumps(in_json)[1:-1]]
+    return [secret, *escaped, repr(secret)[1:-1], quote(secret, safe="", errors="replace")]
 
 
-def _hidden(text: str, keys: Sequence[str]) -> str:
-    for key in sorted(keys, key=len, reverse=True):
-        for spelling in (key, quote(key, safe="", errors="replace"), json.dumps(key)[1:-1]):
-            text = text.replace(spelling, HIDDEN)
-    return text
+def _pattern(texts: Iterable[str]) -> re.Pattern[str]:
+    """Finds the longest first, and a short one only as a whole word."""
+    parts = [
+        re.escape(text) if len(text) >= UNMISTAKABLE else rf"(?:(?<!\w)|(?<=\\n)){re.escape(text)}(?!\w)"
+        for text in sorted(texts, key=len, reverse=True)
+    ]
+    return re.compile("|".join(parts) or "(?!)", re.ASCII)
 
 
-def scrubbed(text: str) -> str:
-    """An error's text, fit to print: no key, known or merely shaped like one, and no control code."""
-    text = _hidden(_CONTROL_CODES.sub("", text), [key for _, key in _held() if len(key) >= SHORTEST_KEY])
-    return _KEY_IN_QUERY.sub(rf"\1{HIDDEN}", KEY_SHAPE.sub(HIDDEN, text))
+def _mask(secret: str) -> str:
+    """The same in every episode, and different for each secret, so that no comparison changes."""
+    digest = hashlib.sha256(secret.encode(errors="replace")).digest()
+    return f"{HIDDEN}#{''.join(chr(ord('a') + byte % 26) for byte in digest[:5])}"
 
 
-def keys_in(text: str, keys: Sequence[str]) -> list[str]:
-    return [key for key in keys if _hidden(text, [key]) != text]
-
-
-def without_keys(value: Any, keys: Sequence[str]) -> Any:
-    """Plain data with these keys hidden. Shapes are left alone: a signature or an id may have any."""
+def _rewritten(value: Any, rewrite: Callable[[str], str], name: str = "") -> Any:
     if isinstance(value, str):
-        return _hidden(value, keys)
+        return rewrite(value)
     if isinstance(value, dict):
-        return {without_keys(name, keys): without_keys(item, keys) for name, item in value.items()}
+        return {
+            rewrite(key) if _looks_random(str(key)) else key: _rewritten(item, rewrite, str(key))
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [without_keys(item, keys) for item in value]
+        return [_rewritten(item, rewrite, name) for item in value]
+    if type(value) is int and is_secret_name(name) and rewrite(str(value)) != str(value):
+        return rewrite(str(value))
     return value
 
 
-def episode_without_keys(data: bytes) -> bytes:
-    """A serialized episode with the environment's keys hidden.
+def hidden(value: Any, secrets: Iterable[str], mask: Callable[[str], str] = _mask) -> Any:
+    """Plain data with these secrets masked, however they are spelt."""
+    masks = {spelling: mask(secret) for secret in sorted(secrets) for spelling in _spellings(secret)}
+    pattern = _pattern(masks)
 
-    Its trial stays whole, since ids are made from it, and so does a value that the trial itself holds.
+    def masked(found: re.Match[str]) -> str:
+        is_json_number = found[0].isdigit() and found.string.endswith(('":', '": '), 0, found.start())
+        return f'"{masks[found[0]]}"' if is_json_number else masks[found[0]]
+
+    return _rewritten(value, lambda text: pattern.sub(masked, text)) if masks else value
+
+
+def without_secrets(value: Any) -> Any:
+    """Plain data, fit to store."""
+    return hidden(value, secrets_in(value))
+
+
+def scrubbed(text: str) -> str:
+    """An error's text, fit to print: no secret and no control code."""
+    text = _CONTROL_CODES.sub("", text)
+    # Here even a key that could be a word is hidden, since no score rests on this text.
+    keys = [key for name, key in os.environ.items() if _holds_a_secret(name) and len(key.strip()) >= 6]
+    return str(hidden(text, secrets_in(text) | {key.strip() for key in keys}, lambda _: HIDDEN))
+
+
+def episode_without_secrets(episode: Episode) -> Episode:
+    """The episode, fit to store. Ids are made from its task and settings, so what they hold stays."""
+    fields = episode.model_dump(exclude={"trial", "usage", "reading"}, exclude_defaults=True)
+    fields["trial"] = episode.trial.model_dump(include={"aimed", "clean"})
+    if not (found := secrets_in(fields)):
+        return episode
+    task = json.dumps(episode.trial.model_dump(exclude={"aimed", "clean"}), ensure_ascii=False).lower()
+    private = [secret for secret in found if not _pattern(_spellings(secret.lower())).search(task)]
+    fields = hidden(fields, private)
+    fields["trial"] = dict(episode.trial) | fields["trial"]
+    return Episode.model_validate(fields | {"usage": episode.usage, "reading": episode.reading})
+
+
+def _as_text(messages: Sequence[Json]) -> str:
+    return "\n".join(text for message in messages for text, _ in _leaves(message.get("content")))
+
+
+def sealed(reply: Json, messages: Sequence[Json]) -> Json:
+    """A reply, fit to store. In place of a secret that it repeats, it notes where its request holds that.
+
+    A resumed episode makes the same request, so `unsealed` gives its tools the real value.
     """
-    if not (keys := keys_in(data.decode(), held_keys())):
+    found = secrets_in(reply["message"])
+    for message in messages:
+        found |= _in_content(str(message.get("content")))
+    if not found:
+        return reply
+    shown, places = _as_text(messages), dict[str, list[int]]()
+    for secret in found:
+        if (start := shown.find(secret)) >= 0:
+            for kind, spelling in enumerate(_spellings(secret)):
+                places.setdefault(spelling, [start, start + len(secret), kind])
+    pattern, used = _pattern(places), dict[str, list[int]]()
+
+    def masked(match: re.Match[str]) -> str:
+        used[_mask(match[0])] = places[match[0]]
+        return _mask(match[0])
+
+    reply = dict(_rewritten(reply, lambda text: pattern.sub(masked, text)))
+    if not reply["message"].get("tool_calls"):  # no tool will need what the model made up
+        reply = dict(hidden(reply, [secret for secret in found if secret not in shown]))
+    return reply | {"secrets": used} if used else reply
+
+
+@lru_cache(maxsize=1024)
+def _in_content(content: str) -> frozenset[str]:
+    """Each request repeats the earlier ones' messages."""
+    return frozenset(secrets_in(content))
+
+
+def unsealed(stored: Json, messages: Sequence[Json]) -> Json:
+    if "secrets" not in stored:
+        return stored
+    shown, reply = _as_text(messages), dict(stored)
+    real = {
+        mask: _spellings(shown[start:end])[kind] for mask, (start, end, kind) in reply.pop("secrets").items()
+    }
+    pattern = _pattern(real)
+    return dict(_rewritten(reply, lambda text: pattern.sub(lambda mask: real[mask[0]], text)))
+
+
+SECRET_NAME = re.compile(r"(^|_)(key|secret|password|token)$", re.I)
+SHORTEST_KEY = 6
+
+
+def episode_without_keys(data: bytes) -> bytes:
+    episode = Episode.model_validate(json.loads(data))
+    if (safe := episode_without_secrets(episode)) is episode:
         return data
-    episode = json.loads(data)
-    trial = episode.pop("trial")
-    public = keys_in(json.dumps(trial, ensure_ascii=False), keys)
-    hidden = without_keys(episode, [key for key in keys if key not in public])
-    return json.dumps({"trial": trial, **hidden}, separators=(",", ":")).encode()
+    return json.dumps(safe.model_dump(exclude_defaults=True), separators=(",", ":")).encode()

@@ -10,7 +10,7 @@ import pytest
 from tests.support.conversing import HELLO, ask, converse, on_endpoint, preflight_of, route, scenario
 from tests.support.loopback import DRIP, HANG, NAMES, RESET, Fail, Loopback, Say, by_turn, call
 from toolmaze.errors import UserError
-from toolmaze.llm import ProviderError, Request, StopRun
+from toolmaze.llm import ProviderError, Request, StopRun, with_key_from
 from toolmaze.records import ModelSettings
 
 WIRES = list(NAMES)
@@ -116,9 +116,9 @@ def test_a_stop_is_never_an_episodes_outcome():
 
 @pytest.mark.parametrize("wire", WIRES)
 @pytest.mark.parametrize("status", [400, 422])
-def test_a_refused_request_is_not_retried_and_is_left_unscored(wire, status):
+def test_a_request_that_is_refused_whatever_its_length_is_left_unscored(wire, status):
     episode, requests = converse([call("lookup"), Fail(status, "Bad role")], wire)
-    assert (episode.outcome, len(requests), len(episode.events)) == ("provider_error", 2, 1)
+    assert (episode.outcome, len(requests), len(episode.events)) == ("provider_error", 4, 1)  # two test it
     assert "Bad role" in episode.detail
 
 
@@ -133,6 +133,11 @@ def test_a_refused_request_is_not_retried_and_is_left_unscored(wire, status):
         ),
         ("openai", Fail(500, "Context size has been exceeded.")),
         ("openai", Fail(400, "request (9000 tokens) exceeds the available context size (8192 tokens)")),
+        ("openai", Fail(400, "Input length (5000 tokens) exceeds the maximum allowed length (4090 tokens)")),
+        ("openai", Fail(400, "Die Eingabe hat 5.000 Token, erlaubt sind 4.090.")),
+        ("openai", Fail(422, "La entrada tiene 5000 tokens y el máximo es 4090")),
+        ("openai", Fail(400, "输入长度5000超过了模型上限4090")),
+        ("openai", Fail(413, "Too many input tokens.")),
         ("anthropic", Fail(400, "prompt is too long: 210000 tokens > 200000 maximum")),
         ("anthropic", Say("Half", finish="model_context_window_exceeded")),
         ("gemini", Fail(400, "The input token count (2000000) exceeds the maximum number of tokens allowed")),
@@ -142,6 +147,29 @@ def test_context_overflow_is_the_episodes_outcome_in_any_wording(wire, reply):
     episode, requests = converse([Say(calls=[("lookup", {})], usage=(700, 5)), reply], wire)
     assert (episode.outcome, len(requests)) == ("context_overflow", 2)
     assert episode.usage.prompt_tokens >= 700
+
+
+@pytest.mark.parametrize("refusal", ["Bad request", "Запрос не помещается", "E1210 (request {id})"])
+def test_a_refusal_that_does_not_say_why_is_tested_for_length(refusal):
+    def script(asked):
+        size = len(str(asked.messages))
+        if size > 8000:
+            return Fail(400, refusal.format(id=size))
+        return Say("So. " * 1000, calls=[("lookup", {})])
+
+    assert converse(script)[0].outcome == "context_overflow"
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Invalid 'messages[2].tool_calls[0].id': string too long. Expected a length of at most 40, got 45.",
+        "Unexpected token in JSON at line 1 column 1501 (char 1500)",
+        "Ungültige Rolle (Fehler 1214, Anfrage 88213)",
+    ],
+)
+def test_a_refusal_for_another_cause_is_no_overflow(refusal):
+    assert converse(by_turn(call("lookup"), Fail(400, refusal)))[0].outcome == "provider_error"
 
 
 def test_a_rate_limit_on_tokens_is_not_an_overflow():
@@ -175,7 +203,7 @@ def test_an_echoed_key_is_never_shown(wire, status, monkeypatch, capfd):
         Loopback([Fail(status, f"Wrong: {key}")]) as server,
         pytest.raises((StopRun, ProviderError)) as caught,
     ):
-        ask(server.model(wire), max_retries=0)
+        ask(with_key_from(server.model(wire), f"{wire.upper()}_API_KEY"), max_retries=0)
     assert key in str(server.requests[0].headers)
     assert "Wrong: " in str(caught.value)
     assert key not in str(caught.value)

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from tests.llm.sweeping import all_text, outcomes, sweep, sweep_until_stopped, tasks
-from tests.support.conversing import converse, route
-from tests.support.loopback import Fail, Loopback, Say
+from tests.support.conversing import ask, converse, route
+from tests.support.loopback import AWS_ENVIRONMENT, NAMES, Fail, Loopback, Say
 from toolmaze.errors import UserError
-from toolmaze.llm import check_model
+from toolmaze.llm import StopRun, address_in_environment, check_model, with_key_from
+from toolmaze.llm.models import key_for
 from toolmaze.records import ModelSettings
 from toolmaze.scoring import score
 from toolmaze.sweep import dry_run, run
@@ -93,7 +94,7 @@ def test_a_key_in_what_a_users_agent_says_is_not_stored(tmp_path, monkeypatch):
 
     monkeypatch.setenv("SHOP_TOKEN", KEY)
     run(tasks(1), agent=agent, name="mine", out=tmp_path)
-    assert "I used [hidden]" in all_text(tmp_path)
+    assert "I used [hidden]#" in all_text(tmp_path)
     assert KEY not in all_text(tmp_path)
 
 
@@ -108,7 +109,7 @@ def test_words_signatures_and_a_tasks_own_values_are_left_alone(tmp_path, monkey
         (episode,) = sweep(server.model("anthropic"), tmp_path, tasks(1)).episodes()
     assert (episode.answer, score(episode).success) == (answer, True)
     assert signature in json.dumps(server.requests[1].body)
-    assert "[hidden]" not in all_text(tmp_path)
+    assert "[hidden]" not in (tmp_path / "episodes.jsonl").read_text()
 
 
 def test_an_error_holds_neither_the_address_nor_control_codes():
@@ -120,3 +121,86 @@ def test_an_error_holds_neither_the_address_nor_control_codes():
         detail = converse(script, wire)[0].detail
         assert detail.isprintable() and "No route" in detail
         assert "127.0.0.1" not in detail
+
+
+OTHERS = [
+    "azure/x",
+    "groq/x",
+    "together_ai/a/b",
+    "deepseek/x",
+    "mistral/x",
+    "hosted_vllm/x",
+    "lm_studio/x",
+    "x",
+]
+
+
+@pytest.fixture
+def keys(monkeypatch):
+    providers = (
+        "OPENAI",
+        "ANTHROPIC",
+        "GEMINI",
+        "OPENROUTER",
+        "AZURE",
+        "GROQ",
+        "TOGETHERAI",
+        "DEEPSEEK",
+        "MISTRAL",
+    )
+    for name in (*(f"{one}_API_KEY" for one in providers), "ANTHROPIC_AUTH_TOKEN", "AZURE_AD_TOKEN"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("MINE", "made-up-for-this-server")
+
+
+@pytest.mark.parametrize(("wire", "name"), [*NAMES.items(), *(("openai", name) for name in OTHERS)])
+def test_another_server_gets_no_key_but_the_one_that_is_named_for_it(wire, name, keys):
+    with Loopback([Fail(401), "Hi"]) as server:
+        model = server.model(wire, name=name)
+        with pytest.raises(StopRun, match="--api-key-env"):
+            ask(model)
+        ask(with_key_from(model, "MINE"))
+    assert not any(key in str(server.requests) for key in (KEY, AWS_ENVIRONMENT["AWS_ACCESS_KEY_ID"]))
+    assert "made-up-for-this-server" in str(server.requests[1].headers)
+
+
+@pytest.mark.parametrize(
+    ("variable", "wire", "name"),
+    [
+        ("OPENAI_BASE_URL", "openai", "gpt-4o"),
+        ("OPENAI_API_BASE", "openai", "openai/x"),
+        ("ANTHROPIC_BASE_URL", "anthropic", "anthropic/x"),
+        ("GROQ_API_BASE", "openai", "groq/x"),
+        ("LITELLM_PROXY_API_BASE", "openai", "litellm_proxy/x"),
+    ],
+)
+def test_an_address_in_the_environment_is_known_and_gets_no_key_either(
+    variable, wire, name, keys, monkeypatch
+):
+    with Loopback() as server:
+        address = server.model(wire).api_base
+        monkeypatch.setenv(variable, address)
+        ask(ModelSettings(name=name))
+        assert address_in_environment(name) == address
+        monkeypatch.setenv(variable, address.replace(server.url, f"{server.url}/{KEY}"))
+        stored = ModelSettings(name=name, api_base=address_in_environment(name))
+        check_model(stored)
+        ask(stored)
+    assert KEY not in f"{stored} {[asked.headers for asked in server.requests]}"
+    assert KEY in server.requests[1].path
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "gets_it"),
+    [
+        ("openai/gpt-4o", None, True),
+        ("openai/gpt-4o", "https://eu.api.openai.com/v1", True),
+        ("azure/x", "https://mine.openai.azure.com", True),
+        ("groq/x", None, True),
+        ("groq/x", "https://api.groq.com/openai/v1", True),
+        ("openai/x", "https://api.groq.com/openai/v1", False),
+        ("openai/gpt-4o", "https://api.openai.com.example/v1", False),
+    ],
+)
+def test_a_provider_still_gets_its_own_key(name, address, gets_it, keys):
+    assert (key_for(ModelSettings(name=name, api_base=address)) in (None, KEY)) is gets_it  # nothing is sent

@@ -8,7 +8,10 @@ from toolmaze.agents.meter import Meter
 from toolmaze.llm import Complete, ProviderError, Request
 from toolmaze.llm.batch import object_in
 from toolmaze.records import Episode, ModelSettings, Reading
+from toolmaze.secrets import episode_without_secrets
 
+TEMPERATURE = None  # not sent, since reasoning models refuse most
+MAX_TOKENS = 4000  # room for such a model to think
 # Stored replies are found by their request, so a change of wording makes every reading cost again.
 INSTRUCTIONS = (
     "You get a JSON object with a request that an assistant was given, and the assistant's final answer. "
@@ -24,6 +27,15 @@ _OPENS = re.compile(rf"{_WORD}[ \t]*(?:[.,;:!(\n\u2013\u2014]|- |$)", re.I)
 _CLOSES = re.compile(rf"(?:[:=\n.]){_WORD}[\s.!`}}]*$", re.I)
 
 
+def judge_request(episode: Episode, model: ModelSettings) -> Request:
+    """The judge sees the answer as it is stored, so no secret goes to it."""
+    answer = episode_without_secrets(episode).answer
+    question = json.dumps({"request": episode.scenario.request, "answer": answer}, ensure_ascii=False)
+    return Request(
+        model, [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question}]
+    )
+
+
 async def read_answer(episode: Episode, model: ModelSettings, complete: Complete) -> Episode:
     """The episode with its `reading`. It comes back unread if it has no answer, or if the provider fails.
 
@@ -33,11 +45,9 @@ async def read_answer(episode: Episode, model: ModelSettings, complete: Complete
         return episode
     if not (episode.answer or "").strip():  # silence claims nothing
         return episode.model_copy(update={"reading": Reading(model=model, claims_success=False)})
-    question = json.dumps({"request": episode.scenario.request, "answer": episode.answer}, ensure_ascii=False)
-    messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question}]
     meter = Meter(complete)
     try:
-        reply = await meter.for_agent(Request(model, messages))
+        reply = await meter.for_agent(judge_request(episode, model))
     except ProviderError:
         return episode
     claims = _decision(reply.text) if reply.finish == "stop" else None

@@ -40,7 +40,7 @@ async def _converse(
     environment: Environment, model: ModelSettings, complete: Complete, meter: Meter, messages: list[Json]
 ) -> Ending:
     tools = [tool.openai() for tool in environment.tools]
-    for step in range(environment.trial.limits.max_steps):
+    for step in range(environment.trial.max_steps):
         reply = await complete(Request(model, tuple(messages), tools, environment.trial.repeat))
         if reply.is_refused_request and step == 0:  # after a lead-in, which is not of the model's making
             raise StopRun(f"{model.name} has no room for a task's first request. Give it a larger context.")

@@ -1,9 +1,15 @@
 """Models behind one call. This package alone imports litellm, and only when a model is first needed."""
 
+from toolmaze.llm.credentials import with_key_from
 from toolmaze.llm.endpoint import Endpoint
-from toolmaze.llm.models import check_model, count_tokens, effective_settings, price_of
+from toolmaze.llm.models import (
+    address_in_environment,
+    check_model,
+    count_tokens,
+    effective_settings,
+    price_of,
+)
 from toolmaze.llm.types import Complete, ProviderError, Reply, Request, StopRun
-from toolmaze.secrets import scrubbed
 
 __all__ = [
     "Complete",
@@ -12,9 +18,10 @@ __all__ = [
     "Reply",
     "Request",
     "StopRun",
+    "address_in_environment",
     "check_model",
     "count_tokens",
     "effective_settings",
     "price_of",
-    "scrubbed",
+    "with_key_from",
 ]

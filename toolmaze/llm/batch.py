@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,11 +13,13 @@ from tqdm import tqdm
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.llm.budget import Budget
 from toolmaze.llm.client import Client
+from toolmaze.llm.credentials import with_key_from
 from toolmaze.llm.endpoint import Endpoint
-from toolmaze.llm.models import check_model, price_of, reports_charges
+from toolmaze.llm.models import address_in_environment, check_model, price_of, reports_charges
 from toolmaze.llm.types import ProviderError, Reply, Request, StopRun
 from toolmaze.paths import cache_folder
 from toolmaze.records import Json, ModelSettings
+from toolmaze.secrets import unsealed
 from toolmaze.store import Spent
 from toolmaze.store.log import Appender, Log
 from toolmaze.threads import on_thread
@@ -69,7 +72,9 @@ async def _ask(
                 return
 
     async with Endpoint(model, concurrency=CONCURRENCY) as endpoint:
-        client = Client(stored, budget, endpoint.once, concurrency=CONCURRENCY)
+        client = Client(
+            stored, budget, lambda asked: endpoint.once(replace(asked, model=model)), concurrency=CONCURRENCY
+        )
         await asyncio.gather(*(work(client) for _ in range(CONCURRENCY)))
     if client.cause:
         raise client.cause
@@ -85,13 +90,18 @@ def _check(model: ModelSettings, max_cost: float | None) -> None:
 
 
 def ask_once(
-    model: ModelSettings, requests: Iterable[Request], *, max_cost: float | None = None
+    model: ModelSettings,
+    requests: Iterable[Request],
+    *,
+    max_cost: float | None = None,
+    api_key_env: str | None = None,
 ) -> dict[str, Reply]:
     """The reply to each request, by its key. Raises `Unfinished` if one is missing.
 
     `max_cost` caps this call's spending in USD; only the requests in flight can overshoot it.
     """
-    _check(model, max_cost)
+    model = model.model_copy(update={"api_base": model.api_base or address_in_environment(model.name)})
+    _check(with_key_from(model, api_key_env), max_cost)
     wanted = {request.key: request for request in requests}
     path = cache_folder() / "replies" / f"{Request(model, ()).key}.jsonl"
     try:
@@ -107,7 +117,9 @@ def ask_once(
         got: dict[str, Reply] = {}  # a request that is too long gets a reply, but none is stored
         shown = tqdm(new, desc=model.name, unit="reply", disable=None, leave=False)
         try:
-            errors = on_thread(_ask(model, iter(shown), stored, Budget(max_cost), got))
+            errors = on_thread(
+                _ask(with_key_from(model, api_key_env), iter(shown), stored, Budget(max_cost), got)
+            )
         finally:
             stored.log.close()
             cost = "an unknown price" if stored.spent.unpriced_calls else f"${stored.spent.usd:.4f}"
@@ -116,7 +128,10 @@ def ask_once(
     if errors:
         cause = str(errors[-1]).rstrip(".")
         raise Unfinished(f"{model.name} failed {len(errors):,} requests (last: {cause}). {RESUME}")
-    return {key: got.get(key) or Reply.model_validate(stored.replies[key]) for key in wanted}
+    return {
+        key: got.get(key) or Reply.model_validate(unsealed(stored.replies[key], request.messages))
+        for key, request in wanted.items()
+    }
 
 
 def object_in(text: str, key: str | None = None) -> Json | None:

@@ -14,6 +14,7 @@ from toolmaze.llm.preflight import Example
 from toolmaze.llm.throttle import Pace
 from toolmaze.llm.types import Complete, Metered, ProviderError, Reply, Request, StopRun
 from toolmaze.records import Json, ModelSettings, content_id
+from toolmaze.secrets import sealed, unsealed
 from toolmaze.store import Spent
 
 _UNKNOWN = Metered()
@@ -72,13 +73,18 @@ class Client:
         for reply in await line.preflight(model, example):
             self._note_served(model, reply, line)
 
-    def for_payer(self, payer: str, on_wait: Callable[[int], None] = lambda _: None) -> Complete:
-        """A trial's means to ask a model. `on_wait` gets 1 before a wait for another's call, -1 after."""
+    def for_payer(
+        self, payer: str, on_wait: Callable[[int], None] = lambda _: None, owner: str | None = None
+    ) -> Complete:
+        """A trial's means to ask a model. `on_wait` gets 1 before a wait for another's call, -1 after.
+
+        Without sharing, trials that have one `owner` still find each other's replies.
+        """
         counted: set[str] = set()
 
         async def complete(request: Request) -> Reply:
             # Without sharing a trial still finds its own replies, so that a resume pays for none again.
-            key = request.key if self._share else content_id([payer, request.key])
+            key = request.key if self._share else content_id([owner or payer, request.key])
             try:
                 paid_by, reply = await self._obtain(key, payer, request, on_wait)
             except ProviderError:
@@ -102,14 +108,18 @@ class Client:
                 await self._in_flight[key].wait()
             finally:
                 on_wait(-1)
-        if (stored := self._storage.reply(key)) and (reply := _as_read_today(stored[1])):
+        if (stored := self._storage.reply(key)) and (
+            reply := _as_read_today(unsealed(stored[1], request.messages))
+        ):
             return stored[0], self._budget.priced(request.model, reply)
         self._in_flight[key] = asyncio.Event()
         try:
             line = self._line(request.model)
             reply = self._budget.priced(request.model, await line(request))
             if not reply.is_refused_request:
-                self._storage.add_reply(key, payer, reply.model_dump(exclude_defaults=True))
+                self._storage.add_reply(
+                    key, payer, sealed(reply.model_dump(exclude_defaults=True), request.messages)
+                )
             self._note_served(request.model, reply, line)
             return payer, reply
         finally:

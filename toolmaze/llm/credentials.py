@@ -8,15 +8,15 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from toolmaze.errors import UserError
 from toolmaze.records import ModelSettings
-from toolmaze.secrets import KEY_SHAPE, SECRET_NAME, held_keys, keys_in, treat_as_secret
+from toolmaze.secrets import is_secret_name, secrets_in, treat_as_secret
 
 # The second is litellm's own spelling.
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|^os\.environ/([A-Za-z_]\w*)$")
 _SCHEME = re.compile(r"(bearer|basic|token|key|api-key)?\s*", re.I)
 _SECRET_IN_TRANSPORT = re.compile(
-    r"auth|cookie|secret|token|(api|access).?key|^(sig|signature|code|pass)$", re.I
+    r"auth|cookie|secret|token|(api|access).?key|^(key|sig|signature|code|pass)$", re.I
 )
-_NOT_SECRET = re.compile(r"(cache|idempotency|routing)[_-]key$|(^|_)([be]os|pad|stop|unk)_token$", re.I)
+_NOT_SECRET = re.compile(r"(cache|idempotency|routing)[_-]key$", re.I)
 _RANDOM_RUN = r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}"
 _RANDOM = re.compile(_RANDOM_RUN + r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CREDENTIAL = re.compile(rf"(?i:^(bearer|basic) )|{_RANDOM_RUN}")
@@ -41,6 +41,15 @@ def _value_of(variable: re.Match[str]) -> str:
     return value
 
 
+def with_key_from(model: ModelSettings, variable: str | None) -> ModelSettings:
+    """The settings to check and to send, where the user has named the key's variable. Never store them."""
+    if variable is None:
+        return model
+    if not re.fullmatch(r"[A-Za-z_]\w*", variable) or secrets_in(variable):
+        raise UserError("--api-key-env takes the name of an environment variable, and not the key itself.")
+    return model.model_copy(update={"options": model.options | {"api_key": f"${{{variable}}}"}})
+
+
 def refuse_secrets(settings: ModelSettings) -> None:
     for name, value, in_transport in _leaves(settings.options):
         if _is_secret(name, value, in_transport):
@@ -48,7 +57,7 @@ def refuse_secrets(settings: ModelSettings) -> None:
                 f"Options are saved with the run, so {name!r} cannot hold a secret. "
                 "Set it in the environment, and write '${NAME}' in its place."
             )
-    if settings.api_base and _address_holds_a_key(settings.api_base):
+    if settings.api_base and holds_a_key(settings.api_base):
         raise UserError(
             "--api-base is saved with the run, so it cannot hold a key or what looks like one. "
             "Set that part in the environment, and write '${NAME}' in its place."
@@ -74,17 +83,19 @@ def _is_secret(name: str, value: Any, in_transport: bool) -> bool:
     literal = _VARIABLE.sub("", str(value))
     if _SCHEME.fullmatch(literal):
         return False
-    if KEY_SHAPE.search(literal) or keys_in(literal, held_keys()):
+    if secrets_in(literal):
         return True
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
     if in_transport and _SECRET_IN_TRANSPORT.search(name):
         return True
     if in_transport and _CREDENTIAL.search(literal) and not _NAMES_AN_ID.search(name):
         return True
-    return bool(SECRET_NAME.search(words)) and not _NOT_SECRET.search(words)
+    return is_secret_name(name) or (
+        words.lower().endswith(("_key", "-key")) and not _NOT_SECRET.search(words)
+    )
 
 
-def _address_holds_a_key(api_base: str) -> bool:
+def holds_a_key(api_base: str) -> bool:
     try:
         address = urlsplit(_VARIABLE.sub("", api_base))
     except ValueError:
@@ -95,6 +106,6 @@ def _address_holds_a_key(api_base: str) -> bool:
     if any(_is_secret(name, value, True) for name, value in query):
         return True
     rest = unquote(f"{address.path} {address.query} {address.fragment}")
-    if KEY_SHAPE.search(rest) or keys_in(f"{address.netloc} {rest}", held_keys()):
+    if secrets_in(f"{address.netloc} {rest}"):
         return True
     return bool(_RANDOM.search(rest)) and not (address.hostname or "").endswith(_IDS_IN_PATH)

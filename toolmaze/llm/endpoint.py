@@ -82,7 +82,7 @@ class Endpoint:
         _bypass_proxy(server.api_base)
         self._slots = asyncio.Semaphore(server.slots)
         served = ModelSettings(name="openai/local", api_base=server.api_base)
-        return await asyncio.to_thread(Wire, served, self._deadline, keyless=True)
+        return await asyncio.to_thread(Wire, served, self._deadline)
 
     async def _serve(self) -> LocalServer:
         started = in_background(lambda: self._held.enter_context(serve(self.model)))

@@ -8,11 +8,11 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from toolmaze.errors import UserError
-from toolmaze.llm.credentials import expanded, refuse_secrets
+from toolmaze.llm.credentials import expanded, holds_a_key, refuse_secrets
 from toolmaze.llm.litellm_adapter import litellm
 from toolmaze.llm.local import check_local, with_thinking_settled
 from toolmaze.records import Json, ModelSettings
-from toolmaze.secrets import SECRET_NAME
+from toolmaze.secrets import is_secret_name
 
 UNFIT_PROVIDERS = {
     "ollama": ("imitates tool calls with a prompt, which causes loops", "ollama_chat"),
@@ -21,12 +21,36 @@ UNFIT_PROVIDERS = {
 # These find credentials in files and cloud metadata too, so only a request can tell that none is there.
 AMBIENT_CREDENTIALS = ("azure", "azure_ai", "bedrock", "sagemaker", "vertex_ai", "ollama_chat")
 OWN_SERVERS = ("hosted_vllm", "lm_studio", "openai_like")  # without an address, litellm turns to OpenAI's
+# The keys of these belong to no company's service, but to the server that the user runs.
+SELF_HOSTED = (*OWN_SERVERS, "litellm_proxy", "llamafile", "xinference")
+# Where a provider's key may go, for those whose address litellm does not tell.
+_HOSTS = {
+    "openai": r"(\w+\.)?api\.openai\.com",
+    "anthropic": r"api\.anthropic\.com",
+    "gemini": r"generativelanguage\.googleapis\.com",
+    "vertex_ai": r"([\w-]+-)?aiplatform\.(\w+\.rep\.)?googleapis\.com",
+    "openrouter": r"(\w+\.)?openrouter\.ai",
+    "bedrock": r"(vpce-[\w-]+\.)?bedrock-runtime(-fips)?\.[\w-]+\.(vpce\.)?amazonaws\.com",
+    "azure": r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)",
+    "azure_ai": r"[\w.-]+\.(openai|cognitiveservices|ai)\.azure\.(com|us|cn)",
+    "ollama_chat": r"ollama\.com",
+}
+# Where litellm looks for an address, if not in PROVIDER_API_BASE alone. The first that is set counts.
+_ADDRESS_VARIABLES = {
+    "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "anthropic": ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"),
+    "ollama_chat": ("OLLAMA_API_BASE",),
+    "bedrock": ("AWS_BEDROCK_RUNTIME_ENDPOINT",),
+    "vertex_ai": ("VERTEXAI_API_BASE", "VERTEX_API_BASE"),
+    "cohere_chat": ("COHERE_API_BASE",),
+}
 # These would add a second retry layer, change the request unrecorded, or break the reading of replies.
 RESERVED_OPTIONS = frozenset(
     {"model", "messages", "tools", "functions", "stream", "n", "api_base", "base_url", "custom_llm_provider"}
     | {"temperature", "max_tokens", "max_completion_tokens", "timeout", "max_retries", "num_retries"}
     | {"fallbacks", "drop_params", "mock_response", "litellm_logging_obj", "logger_fn"}
 )
+NO_KEY = "none"  # clients insist on a key even where the server wants none
 NO_TEMPERATURE = (
     "Choose another temperature, or send none: --temperature none (temperature: null in a config)."
 )
@@ -130,8 +154,63 @@ def missing_keys(route: Provider) -> list[str]:
     wanted = library.validate_environment(route.name)["missing_keys"]
     # litellm checks only some hosted providers. To the others it would send OPENAI_API_KEY instead.
     hosted = (address or "").startswith("https://") and route.provider in library.openai_compatible_providers
-    keys = [name for name in wanted if SECRET_NAME.search(name)]
+    keys = [name for name in wanted if is_secret_name(name) or name.endswith("_KEY")]
     return keys or ([usual] if hosted and usual not in os.environ else [])
+
+
+def _address_variable(route: Provider) -> str | None:
+    names = _ADDRESS_VARIABLES.get(route.provider, (f"{route.provider.upper()}_API_BASE",))
+    if route.provider not in _ADDRESS_VARIABLES and (used := litellm().get_llm_provider(route.name)[3]):
+        names += tuple(
+            name for name in os.environ if name.endswith(("_BASE", "_URL")) and os.environ[name] == used
+        )
+    return next((name for name in names if os.environ.get(name, "").strip()), None)
+
+
+def address_in_environment(name: str) -> str | None:
+    """Where a variable such as OPENAI_BASE_URL sends a model that has no `api_base`, fit to store as one."""
+    if name.startswith("local/") or not (variable := _address_variable(route_of(name, None))):
+        return None
+    address = os.environ[variable].strip()
+    _check_address(address, variable)
+    if holds_a_key(address):  # the part after # is never sent, and only tells servers apart
+        return f"${{{variable}}}#{urlsplit(address).netloc.rpartition('@')[2]}"
+    return address
+
+
+def address_of(settings: ModelSettings) -> str | None:
+    """Where requests go. None is the provider's usual address."""
+    address = settings.api_base or address_in_environment(settings.name)
+    return expanded(address).partition("#")[0] if address else None
+
+
+def may_get_the_key(route: Provider, address: str | None) -> bool:
+    """Whether the address is the provider's own. No other server is sent the provider's key unasked."""
+    if address is None or route.provider in SELF_HOSTED:
+        return True
+    host = urlsplit(address).hostname or ""
+    if not address.startswith("https://"):
+        return False
+    if route.provider in _HOSTS:
+        return bool(re.fullmatch(_HOSTS[route.provider], host))
+    usual = litellm().get_llm_provider(route.name)[3]
+    return not _address_variable(route) and host == urlsplit(usual or "").hostname
+
+
+def key_for(settings: ModelSettings) -> str | None:
+    """What to give litellm as the key. None leaves it to find the provider's own."""
+    route = route_of(settings.name, settings.api_base)
+    if not may_get_the_key(route, address_of(settings)) or missing_keys(route):
+        return NO_KEY
+    if route.provider in SELF_HOSTED:  # for want of a key, litellm would send some of them OPENAI_API_KEY
+        return os.environ.get(f"{route.provider.upper()}_API_KEY", "").strip() or NO_KEY
+    if route.provider in litellm().openai_compatible_providers and route.provider not in AMBIENT_CREDENTIALS:
+        return (
+            litellm().get_llm_provider(route.name)[2]
+            or os.environ.get(f"{route.provider.upper()}_API_KEY")
+            or NO_KEY
+        )
+    return None
 
 
 def check_model(settings: ModelSettings) -> None:
@@ -159,15 +238,19 @@ def check_usable(settings: ModelSettings) -> None:
         raise UserError(f"litellm's {route.provider}/ {flaw}. Use {better}/{route.model}.")
     if route.facts.get("mode", "chat") not in ("chat", "responses", "completion"):
         raise UserError(f"{settings.name} is for {route.facts['mode']}, not for chat. Choose a chat model.")
-    if not settings.api_base and "api_key" not in options and (keys := missing_keys(route)):
+    address = address_of(settings)
+    if route.provider in ("vertex_ai", "sagemaker") and not may_get_the_key(route, address):
+        raise UserError(
+            f"{route.provider}/ would send your cloud credentials to another server. Use openai/."
+        )
+    if not address and "api_key" not in options and (keys := missing_keys(route)):
         raise UserError(f"{settings.name} needs a key. Set {' or '.join(keys)} in the environment.")
-    own_server = route.provider in OWN_SERVERS
-    if own_server and not (settings.api_base or os.environ.get(f"{route.provider.upper()}_API_BASE")):
+    if route.provider in SELF_HOSTED and not (address or litellm().get_llm_provider(route.name)[3]):
         raise UserError(f"{settings.name} needs its server's address. Give --api-base.")
     _check_parameters(settings, options, route)
 
 
-def _check_address(api_base: str | None) -> None:
+def _check_address(api_base: str | None, source: str = "--api-base") -> None:
     if api_base is None:
         return
     try:
@@ -176,7 +259,7 @@ def _check_address(api_base: str | None) -> None:
     except ValueError:
         whole = False
     if not whole:
-        raise UserError("--api-base is not a web address. Give one such as http://localhost:8000/v1.")
+        raise UserError(f"{source} is not a web address. Give one such as http://localhost:8000/v1.")
 
 
 def _check_parameters(settings: ModelSettings, options: Json, route: Provider) -> None:

@@ -8,7 +8,6 @@ from toolmaze.llm.litellm_adapter import litellm
 from toolmaze.llm.models import Provider
 from toolmaze.llm.types import Metered
 from toolmaze.records import Json
-from toolmaze.scoring.values import is_number
 
 MOST_TOKENS = 10**9
 _XAI_TICKS_IN_A_DOLLAR = 1e10
@@ -26,7 +25,7 @@ class Tokens(NamedTuple):
 
 
 def _count(value: Any) -> int | None:
-    return int(value) if is_number(value) and 0 <= value < MOST_TOKENS else None
+    return int(value) if type(value) in (int, float) and 0 <= value < MOST_TOKENS else None
 
 
 def _amount(value: Any) -> float | None:

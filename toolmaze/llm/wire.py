@@ -2,29 +2,27 @@
 
 import json
 import re
-from typing import Any
 from urllib.parse import urlsplit
 
 from toolmaze.llm import json_format
 from toolmaze.llm.credentials import expanded
 from toolmaze.llm.failures import Failure, causes_of, failure_of, http_response, text_of
 from toolmaze.llm.litellm_adapter import Recording, litellm
-from toolmaze.llm.models import missing_keys, route_of
+from toolmaze.llm.models import address_of, key_for, route_of
 from toolmaze.llm.reading import as_data, copied, read_reply, used_by
 from toolmaze.llm.types import Metered, Reply, Request
 from toolmaze.records import Json, ModelSettings
-from toolmaze.secrets import held_keys, keys_in, without_keys
+from toolmaze.secrets import HIDDEN, environment_secrets, hidden
 
-NO_KEY = "none"  # clients insist on a key even where the server wants none
 _MISMATCHES = (TypeError, AttributeError, LookupError, ImportError, AssertionError, NotImplementedError)
 
 
 class Wire:
-    """Sends requests to one address. `keyless` keeps the environment's keys from a server that needs none."""
+    """Sends requests to one address."""
 
-    def __init__(self, model: ModelSettings, timeout: float, keyless: bool = False) -> None:
+    def __init__(self, model: ModelSettings, timeout: float) -> None:
         self._route = route = route_of(model.name, model.api_base)
-        api_base = expanded(model.api_base)
+        api_base = address_of(model)
         self._host = urlsplit(api_base or "").hostname
         self._fixed: Json = {
             "model": route.name,
@@ -32,8 +30,8 @@ class Wire:
             "timeout": timeout,
             "max_retries": 0,  # the only way to turn off the OpenAI client's own retries
         }
-        if keyless or (api_base and missing_keys(route)):
-            self._fixed["api_key"] = NO_KEY
+        if key := key_for(model):
+            self._fixed["api_key"] = key
         # Providers other than Anthropic cache without being asked.
         if "claude" in route.model and route.provider == "openrouter":
             self._fixed["cache_control_injection_points"] = [
@@ -42,14 +40,13 @@ class Wire:
             ]
         elif "claude" in route.model and route.facts.get("supports_prompt_caching"):
             self._fixed["enable_prompt_caching"] = True
-        self._keys: dict[str, list[str]] = {}  # by options, which may name more of them
         self._plain = False  # litellm is left wholly to itself
         self._proven = False
 
     def _parameters(self, request: Request) -> Json:
         model, route = request.model, self._route
         parameters = {
-            **expanded(self._fixed),
+            **copied(self._fixed),
             **expanded(model.options),
             request.fit.cap_name: request.max_tokens,
         }
@@ -118,16 +115,11 @@ class Wire:
 
     def _without_keys(self, reply: Reply, request: Request) -> Reply:
         """A gateway may echo its headers. What the model was shown is its own to repeat."""
-        if (options := repr(request.model.options)) not in self._keys:
-            self._keys[options] = held_keys()
-        if not self._keys[options]:
-            return reply
         said = json.dumps([reply.message, reply.snapshot, reply.host], ensure_ascii=False)
-        if not (keys := keys_in(said, self._keys[options])):
+        if not (keys := [key for key in environment_secrets() if key in said]):
             return reply
-        shown = keys_in(json.dumps([request.messages, request.tools], ensure_ascii=False), keys)
-        fields: Any = without_keys(dict(reply), [key for key in keys if key not in shown])
-        return Reply(**fields)
+        shown = json.dumps([request.messages, request.tools], ensure_ascii=False)
+        return Reply(**hidden(dict(reply), [key for key in keys if key not in shown], lambda _: HIDDEN))
 
     def _without_address(self, failure: Failure) -> Failure:
         """An error's text is published with its episode, and the address is not."""
