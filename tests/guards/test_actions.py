@@ -115,6 +115,7 @@ LOST = [
     lambda _: TimeoutError("连接被拒绝, refused"),
     lambda _: urllib.error.URLError(TimeoutError()),
     lambda _: urllib.error.HTTPError("/pay", 500, "Erreur interne", {}, None),
+    lambda _: urllib.error.HTTPError("/pay", 503, "Request timed out", {}, None),
     _wrapping,
 ]
 
@@ -247,7 +248,7 @@ def test_after_an_error_with_no_status_a_repeat_is_asked_about(text):
     "error", [ConnectionRefusedError, httpx.ConnectTimeout, httpx.ConnectError, ValueError]
 )
 def test_a_call_that_surely_did_not_run_may_be_sent_again(error):
-    till = Till(False, error=error)
+    till = Till(False, error=lambda _: error("timed out" if error is httpx.ConnectTimeout else "no"))
     refund = till.guarded(reads=False)["refund_order"]
     with pytest.raises(error):
         refund(7)

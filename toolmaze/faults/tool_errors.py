@@ -1,4 +1,4 @@
-"""What a tool's error says about trying again. Its status decides, and words count only where it has none."""
+"""What a tool's error says about trying again. Its status decides, and words stand in for a missing one."""
 
 import re
 from http import HTTPStatus
@@ -13,6 +13,7 @@ _NAMED_STATUSES = (500, 502, 504, 503, 429)  # whose standard phrases mean nothi
 _STATUS_IN_TEXT = re.compile(r"(?:^|error|status|code|http)\W{0,4}([45]\d\d)\b", re.IGNORECASE)
 _NO_ANSWER = re.compile(r"time[d ]*.?out|connection (?:reset|closed|aborted)|disconnected", re.IGNORECASE)
 _NOT_TAKEN = re.compile(r"connection refused|database is locked|rate.?limit", re.IGNORECASE)
+_NEVER_SENT = re.compile("Connect(?:Timeout|Error|orError)|PoolTimeout")  # classes of exceptions
 
 
 def error_of(result: Json) -> dict[str, Any]:
@@ -51,4 +52,6 @@ def is_transient(result: Json) -> bool:
 
 def got_no_answer(result: Json) -> bool:
     """Whether it is an error that leaves open if the call took effect: no answer came back."""
+    if status_of(result) == 503 and not _NEVER_SENT.search(str(error_of(result).get("code"))):
+        return bool(_NO_ANSWER.search(error_text(result)))  # some gateways give it when they stop waiting
     return status_of(result) in _NO_ANSWER_STATUSES

@@ -63,7 +63,7 @@ class Recover(Guard):
         # After any other call, the same Action may well be wanted again: on, off, on.
         is_echo, self._just_done = call == self._just_done, None
         if is_echo and not _ASKS_FOR_REPEATS.search(self.request) and self._patience.objects_to(call):
-            return held("This same call has just succeeded. Send it again only if it must be done once more.")
+            return held("This same call has just run. Send it again only if it must run a second time.")
         if self._failures[call.key] >= MOST_FAILURES:
             return held(
                 f"This same call failed {MOST_FAILURES} times. Change it, or else {self.catalog.give_up}."
