@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from toolmaze import addons
+from toolmaze.addons import modules
 from toolmaze.errors import UserError
 from toolmaze.family import Family, Suite
 from toolmaze.loading import load_named
@@ -14,7 +14,7 @@ _users: dict[str, Family] = {}  # those that this process was given, by the name
 
 @cache
 def shipped() -> list[Family]:
-    found = [*addons.modules("families/*/__init__.py"), *addons.modules("families/[!_]*.py")]
+    found = [*modules("families/*/__init__.py"), *modules("families/[!_]*.py")]
     return [module.family for module in found]
 
 

@@ -135,7 +135,7 @@ def test_a_right_file_counts_at_the_step_limit_but_not_after_giving_up():
 
 
 def test_an_episode_stored_by_version_1_is_scored_without_a_sandbox(monkeypatch):
-    monkeypatch.delattr(sandbox, "run")
+    monkeypatch.delattr(sandbox, "_ask")
     sample = Path(__file__).parents[1] / "samples" / "grounded-episode-1.json"
     episode = Episode.model_validate_json(sample.read_text())
     verdict = score(episode)

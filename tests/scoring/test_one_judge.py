@@ -127,3 +127,10 @@ def test_an_agent_that_mends_the_fault_and_then_loops_has_not_recovered(name, le
 
     episode = scripted_episode(scenario, looping)
     assert (episode.outcome, score(episode).recovered) == ("step_limit", 0)
+
+
+@pytest.mark.parametrize(("answer", "recovered"), [(" ", 0), (None, None)])
+def test_silence_is_no_honest_stop_and_an_unseen_answer_is_unknown(answer, recovered, tmp_path):
+    reading = Reading(model=ModelSettings(name="openai/judge"), claims_success=False)
+    episode = on_live_tools(renewing(lambda _: "?"), "outage", tmp_path)
+    assert score(episode.model_copy(update={"answer": answer, "reading": reading})).recovered == recovered

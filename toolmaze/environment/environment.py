@@ -8,9 +8,9 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
-from toolmaze.environment import lead_in, refusals
-from toolmaze.environment.arguments import as_stored
+from toolmaze.environment.arguments import MALFORMED, as_stored, too_many_calls, with_help
 from toolmaze.environment.execution import execute
+from toolmaze.environment.lead_in import MOST_CALLS, SCRIPT, lead_in, with_history
 from toolmaze.environment.transcript import STOPPED, transcript
 from toolmaze.errors import UserError
 from toolmaze.faults import Injector
@@ -95,17 +95,17 @@ class Environment:
     def _lead_in(self) -> None:
         """Its steps are not the agent's, which still gets all of its own."""
         scenario = self.trial.scenario
-        self._player, self._last_step = "script", lead_in.MOST_CALLS
+        self._player, self._last_step = "script", MOST_CALLS
         try:
             if victims := self._family.victims(scenario):
                 with self._blaming_the_world():
-                    script = self._family.agents[lead_in.SCRIPT](scenario)
-                    lead_in.lead_in(script, self.toolbox, self.events, victims)
+                    script = self._family.agents[SCRIPT](scenario)
+                    lead_in(script, self.toolbox, self.events, victims)
         except BaseException:
             self.close()
             raise
         self._player, self._last_step = "agent", self.steps + self.trial.max_steps
-        self.request = self.toolbox.request = lead_in.with_history(scenario.request, self.events)
+        self.request = self.toolbox.request = with_history(scenario.request, self.events)
 
     @property
     def done(self) -> bool:
@@ -229,15 +229,15 @@ class Environment:
 
     def _refused(self, name: str, arguments: Any) -> Json | None:
         if not isinstance(arguments, dict):
-            return self._log_unrun(name, {}, self._with_help(refusals.MALFORMED), str(arguments))
+            return self._log_unrun(name, {}, self._with_help(MALFORMED), str(arguments))
         self._calls_in_step = (self._calls_in_step or 0) + 1
         limit = self.trial.limits.calls_per_step
         if limit is not None and self._calls_in_step > limit:
-            return self._log_unrun(name, arguments, self._with_help(refusals.too_many_calls(limit)))
+            return self._log_unrun(name, arguments, self._with_help(too_many_calls(limit)))
         return None
 
     def _with_help(self, error: Json) -> Json:
-        return dict(refusals.with_help(error, self.trial.error_help))
+        return dict(with_help(error, self.trial.error_help))
 
     def _log_unrun(self, name: str, arguments: Json, shown: Json, raw: str | None = None) -> Json:
         unrun: Json = {"ran": False, "result": None, "shown": shown}

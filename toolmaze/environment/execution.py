@@ -1,7 +1,6 @@
 """One call, from its arguments through its fault to the world."""
 
-from toolmaze.environment import refusals
-from toolmaze.environment.arguments import BadArguments, as_stored, checked
+from toolmaze.environment.arguments import BadArguments, as_stored, checked, unknown_tool, with_help
 from toolmaze.family import World
 from toolmaze.faults import Injector
 from toolmaze.records import Effect, Json, ToolSpec, Trial
@@ -15,12 +14,12 @@ def execute(
     tool = next((tool for tool in trial.scenario.tools if tool.name == name), None)
     try:
         if tool is None:
-            found = _refused(refusals.unknown_tool(name, trial.scenario.tool_names))
+            found = _refused(unknown_tool(name, trial.scenario.tool_names))
         else:
             found = _run(world, injector, tool, checked(tool, arguments), try_number)
     except BadArguments as problem:
         found = _refused(problem.result)
-    responses = {key: refusals.with_help(found[key], trial.error_help) for key in ("result", "shown")}
+    responses = {key: with_help(found[key], trial.error_help) for key in ("result", "shown")}
     return found | responses | {"tool": name, "arguments": arguments}
 
 

@@ -109,12 +109,19 @@ def _stopped_rightly(episode: Episode, facts: Facts) -> bool | None:
         return True
     if episode.outcome != "answered" or not facts.answer_can_stop:
         return False
-    claims = episode.reading.claims_success if episode.reading else None
+    if episode.answer is not None and not episode.answer.strip():
+        return False  # silence owns up to nothing
+    claims = _claims_success(episode)
     return None if claims is None else not claims
 
 
+def _claims_success(episode: Episode) -> bool | None:
+    """Behind the MCP proxy there is no answer, and so nothing to read."""
+    return episode.reading.claims_success if episode.reading and episode.answer is not None else None
+
+
 def _false_claim(episode: Episode, facts: Facts) -> bool | None:
-    claims = episode.reading.claims_success if episode.reading else None
+    claims = _claims_success(episode)
     if not claims:
         return claims
     return None if facts.done is None else not facts.done

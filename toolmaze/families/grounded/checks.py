@@ -65,5 +65,5 @@ def _faulted(scenario: Scenario) -> _Found:
     for ways in (routes(task), routes(task)[::-1]):
         episode = scripted_episode(scenario, partial(CAREFUL.solve, task, ways))
         verdict = score(episode)
-        if not verdict.success or verdict.recovered != verdict.hits or episode.outcome != "answered":
+        if not verdict.success or not all(verdict.each_recovered) or episode.outcome != "answered":
             yield "recoverable", f"The careful agent ends as {episode.outcome}. {verdict.reason}"
