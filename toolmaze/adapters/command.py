@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from toolmaze.cli.selection import add_selection, selection_from
-from toolmaze.errors import UserError
+from toolmaze.errors import UserError, missing_extra
 
 if TYPE_CHECKING:
     from toolmaze.adapters.session import Session
@@ -58,7 +58,7 @@ def _session(args: argparse.Namespace) -> Iterator["Session"]:
 
 def main(args: argparse.Namespace) -> None:
     if find_spec("mcp") is None:
-        raise UserError("The MCP SDK is not installed. In the ToolMaze checkout, run: pip install '.[mcp]'")
+        raise missing_extra(NAME, "mcp")
     if args.episodes is not None and args.episodes < 1:
         raise UserError(f"--episodes is {args.episodes}. Give 1 or more.")
     if args.print_request:

@@ -5,13 +5,14 @@ import json
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, redirect_stdout
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+import anyio
 from anyio import lowlevel, to_thread
 from mcp import types
 from mcp.server.lowlevel import NotificationOptions, Server
@@ -21,6 +22,7 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 from toolmaze.adapters.session import OWN_TOOLS, Session, decoded
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.records import error_result, is_error
+from toolmaze.threads import in_background
 
 INSTRUCTIONS = "Call next_task, do what it asks with its tools, then call finish_task."
 
@@ -92,65 +94,52 @@ def server_of(ready: "Future[Session]", may_be_proxy: bool = False) -> Server[An
 
 def _listening(server: Server[Any]) -> "Future[None]":
     """Returns once the server holds stdin and stdout. The future is done when the client has left."""
-    holds_stdio, ended = threading.Event(), Future[None]()
+    holds_stdio = threading.Event()
 
     async def listen() -> None:
         options = server.create_initialization_options(NotificationOptions(tools_changed=True))
-        async with stdio_server() as (requests, responses):
-            holds_stdio.set()
-            await server.run(requests, responses, options)
-
-    def run() -> None:
         try:
-            try:
-                asyncio.run(listen())
-            except* BrokenPipeError:
-                pass  # the client has left
-            ended.set_result(None)
-        except BaseException as error:
-            ended.set_exception(error)
-        holds_stdio.set()
+            async with stdio_server() as (requests, responses):
+                holds_stdio.set()
+                await server.run(requests, responses, options)
+        except* BrokenPipeError:
+            pass  # the client has left
+        finally:
+            holds_stdio.set()
 
-    # A daemon, since nothing can wake a thread that waits for stdin.
-    threading.Thread(target=run, name="toolmaze-mcp", daemon=True).start()
+    ended = in_background(partial(anyio.run, listen))  # nothing could wake this thread from reading stdin
     holds_stdio.wait()
     return ended
 
 
-@contextmanager
-def _until_terminated() -> Iterator[Callable[[], None]]:
-    """SIGTERM ends the block quietly. Once the function that it gives is called, the signal is ignored."""
+def _ignore_sigterm() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # SIG_IGN would pass to what a teardown starts
 
-    def hold() -> None:
-        signal.signal(signal.SIGTERM, lambda *_: None)
 
-    def terminate(*_: object) -> None:
-        hold()
-        raise _Terminated
-
-    before = signal.signal(signal.SIGTERM, terminate)
-    try:
-        with suppress(_Terminated):
-            yield hold
-    finally:
-        signal.signal(signal.SIGTERM, before)
+def _terminate(*_: object) -> None:
+    _ignore_sigterm()
+    raise _Terminated
 
 
 def serve(preparing: AbstractContextManager[Session], may_be_proxy: bool) -> None:
     """Serves until the client leaves. What users' code prints goes to stderr."""
-    ready, interrupted = Future[Session](), False
-    with _until_terminated() as hold:
+    ready = Future[Session]()
+    usual = signal.signal(signal.SIGTERM, _terminate)
+    try:
         ended = _listening(server_of(ready, may_be_proxy))
         with redirect_stdout(sys.stderr), preparing as session:
+            client_left = False
             try:
                 ready.set_result(session)
                 while not ended.done():
                     wait([ended], timeout=0.2)  # a signal that another thread received wakes no endless wait
                 ended.result()
-            except BaseException:
-                interrupted = True
-                raise
+                client_left = True
             finally:
-                hold()
-                session.close(interrupted)
+                _ignore_sigterm()
+                session.close(interrupted=not client_left)
                 print(f"toolmaze: {session.summary()}", file=sys.stderr)
+    except _Terminated:
+        pass
+    finally:
+        signal.signal(signal.SIGTERM, usual)

@@ -1,7 +1,7 @@
 """Tasks on a user's own tools, with faults that are placed on the calls of a clean run."""
 
-from toolmaze.families.live.definitions import LiveFault, LiveTask
-from toolmaze.families.live.suite import LiveFamily, LiveSuite
+from toolmaze.families.live.faults import LiveFault
+from toolmaze.families.live.suite import LiveFamily, LiveSuite, LiveTask
 
 family = LiveFamily()
 

@@ -19,7 +19,7 @@ Argument = tuple[str, str]  # a tool, and the name of one of its arguments or of
 
 
 class _Sent(NamedTuple):
-    """A call of an Action that ran, or may have."""
+    """A call of an Action that ran, or may have. Its effect lacks the idempotency key."""
 
     place: int
     effect: Effect
@@ -36,19 +36,18 @@ def _sent(episode: Episode) -> list[_Sent]:
     for number, (place, event) in enumerate(ran):
         tool, fate = tools[event.tool], landed.get(str(number))
         if event.effects:
-            write = _Sent(place, event.effects[0], was_answered=True, certain=True)
+            values, certain = event.effects[0].values, True
         elif not tool.read_only and got_no_answer(event.result or {}) and fate is not False:
-            effect = Effect(kind=tool.name, values=event.arguments)
-            write = _Sent(place, effect, was_answered=False, certain=bool(fate))
+            values, certain = event.arguments, bool(fate)
         else:
             continue
+        key = key_of(values, tool)
+        effect = Effect(kind=tool.name, values={name: values[name] for name in values if name not in key})
         identity: str | int = place
-        if key := key_of(write.effect.values):
-            identity = content_id([tool.name, key])
-        elif tool.idempotent:
-            identity = _meaning(write.effect)
+        if key or tool.idempotent:
+            identity = content_id([tool.name, key or _meaning(effect)])
         if identity not in writes or not writes[identity].certain:
-            writes[identity] = write
+            writes[identity] = _Sent(place, effect, bool(event.effects), certain)
     return list(writes.values())
 
 

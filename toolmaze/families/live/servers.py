@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolmaze.errors import UserError
-from toolmaze.functions.results import VALUE, as_result
+from toolmaze.errors import missing_extra
+from toolmaze.functions import VALUE, as_result
 from toolmaze.records import Json, ToolSpec
 
 
@@ -38,9 +38,7 @@ def client_of(server: Any) -> Any:
     try:
         from mcp import Client, stdio_client
     except ImportError:
-        raise UserError(
-            "An MCP server needs the mcp extra. In the ToolMaze checkout, run: pip install '.[mcp]'"
-        ) from None
+        raise missing_extra("An MCP server", "mcp") from None
     if not is_command(server):
         return Client(server)
     if os.name == "posix":  # on Windows the SDK's job object does the same
@@ -67,14 +65,15 @@ async def tools_of(client: Any) -> list[tuple[ToolSpec, Callable[[Json], Any]]]:
 
 def _spec(tool: Any) -> ToolSpec:
     fields = (tool.output_schema or {}).get("properties", {})
-    kinds = {name: field.get("type") if isinstance(field, dict) else None for name, field in fields.items()}
+    outputs = {}
+    for name, field in fields.items():
+        kind = field.get("type") if isinstance(field, dict) else None
+        outputs[name] = kind if isinstance(kind, str) else "any"
     return ToolSpec(
         name=tool.name,
         description=tool.description or "",
         parameters={"properties": {}} | tool.input_schema,
-        outputs={
-            name: k if isinstance(k, str) else "any" for name, k in kinds.items() if list(kinds) != [VALUE]
-        },
+        outputs={} if list(outputs) == [VALUE] else outputs,
         read_only=bool(tool.annotations and tool.annotations.read_only_hint),
         idempotent=bool(tool.annotations and tool.annotations.idempotent_hint),
     )

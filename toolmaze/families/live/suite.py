@@ -3,19 +3,20 @@
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from toolmaze.errors import UserError
 from toolmaze.families.live import facts, servers
-from toolmaze.families.live.definitions import KINDS, Faults, LiveFault, LiveTask, faults_of, takes
+from toolmaze.families.live.faults import KINDS, SLIPS, Faults, LiveFault, faults_of, placed
 from toolmaze.families.live.host import Host
-from toolmaze.families.live.placement import SLIPS, placed
-from toolmaze.families.live.tools import Setup, is_a_tool, name_of, specs_of_class
+from toolmaze.families.live.tools import Setup, is_a_tool, name_of, specs_of_class, takes
 from toolmaze.families.live.world import LiveWorld
 from toolmaze.family import Family, Recipe, Suite, World
+from toolmaze.functions import with_declarations
 from toolmaze.loading import described
 from toolmaze.records import GIVE_UP, Episode, Fault, Json, Limits, Scenario, ToolSpec, Trial
 from toolmaze.scoring.values import is_number
@@ -25,6 +26,22 @@ LEVEL = "L1"
 AGAIN = "again"  # the variant of a second clean run
 SECONDS_TO_SET_UP = 120
 STEPS_OF_A_CLEAN_RUN = 500
+
+
+@dataclass(frozen=True)
+class LiveTask:
+    """A request. `check(state, answer)` says whether it was met; `faults` replace the suite's for it."""
+
+    id: str
+    request: str
+    check: Callable[[Any, str], Any] | None = None
+    faults: Faults | None = None
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(text, str) and text.strip() for text in (self.id, self.request)):
+            raise UserError(f"The task {self.id!r} needs an id and a request. Give both as text.")
+        if self.check is not None and not takes(self.check, 2):
+            raise UserError(f"The check of {self.id} must be a function of (state, answer).")
 
 
 class LiveFamily(Family):
@@ -61,8 +78,8 @@ class LiveSuite(LiveFamily):
     `setup` is called afresh for each episode, and gives an object whose methods are the tools, a list or
     dict of functions or LangChain tools, or an MCP server; or a context manager of one of those. `reads` and
     `actions` hold names, or the functions themselves. A tool that is not a read is an Action, and a
-    `repeatable` one does no harm if it runs twice. `at_once` episodes are open together. With a `version`,
-    a finished run is kept until that changes; without one, it is played again.
+    `repeatable` one does no harm if it runs twice. `keys` and `settling` are as in `guard_tools`. `at_once`
+    episodes are open together. A finished run is played again, unless the suite has an unchanged `version`.
     """
 
     def __init__(
@@ -75,6 +92,8 @@ class LiveSuite(LiveFamily):
         actions: Collection[Any] = (),
         faults: Faults | None = None,
         repeatable: Collection[Any] = (),
+        keys: Mapping[str, str] | None = None,
+        settling: Mapping[str, tuple[str, float]] | None = None,
         tool_timeout: float = 60,
         at_once: int = 1,
         version: str | None = None,
@@ -105,6 +124,7 @@ class LiveSuite(LiveFamily):
         common = faults_of(KINDS if faults is None else faults)
         self._faults = {task.id: common if task.faults is None else faults_of(task.faults) for task in tasks}
         self._suite_name, self._setup, self._seconds = name, setup, tool_timeout
+        self._keys, self._settling = keys or {}, settling or {}
         self.at_once, self.toolmaze_version = at_once, version
         self._room = threading.Semaphore(at_once)
         self.suites = (Suite(name, levels=(LEVEL,), tasks_per_level=len(tasks)),)
@@ -126,7 +146,7 @@ class LiveSuite(LiveFamily):
         specs = tuple(map(self._as_declared, found or self._specs_of_a_setup()))
         self._check_names([spec.name for spec in specs])
         self._check_reset([spec.name for spec in specs if not spec.read_only])
-        return specs
+        return tuple(with_declarations(specs, self._keys, self._settling))
 
     def _specs_of_a_setup(self) -> list[ToolSpec]:
         try:
@@ -203,7 +223,7 @@ class LiveSuite(LiveFamily):
             setup = self._set_up(exits)
         except UserError as error:  # it was sound when the run began
             raise RuntimeError(str(error)) from error
-        return LiveWorld(scenario, self._tasks[scenario.task_id], fault, setup, self._seconds)
+        return LiveWorld(scenario, self._tasks[scenario.task_id].check, fault, setup, self._seconds)
 
     def preview(self, scenarios: Iterable[Scenario]) -> str:
         reads = [spec.name for spec in self._specs if spec.read_only]

@@ -12,8 +12,7 @@ from pydantic import PydanticUserError, TypeAdapter
 from toolmaze.errors import UserError
 from toolmaze.families.live import servers
 from toolmaze.families.live.host import Host, entered
-from toolmaze.functions.results import as_function
-from toolmaze.functions.signatures import is_langchain_tool, spec_of, type_hints
+from toolmaze.functions import as_function, is_langchain_tool, spec_of, type_hints
 from toolmaze.records import Json, ToolSpec
 from toolmaze.text.parsing import suggestion
 
@@ -23,6 +22,17 @@ _TEARDOWN = ("aclose", "close")
 class Tool(NamedTuple):
     spec: ToolSpec
     call: Callable[[Json], Any]
+
+
+def takes(function: Any, count: int) -> bool:
+    """Whether it can be called with so many arguments."""
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:  # some built-in callables have no signature
+        pass
+    return True
 
 
 def name_of(tool: Any) -> str:
@@ -37,10 +47,8 @@ def _typed(value: Any, hint: Any) -> Any:
 
 
 def _called(function: Any, arguments: Json) -> Any:
-    hints, parameters = (
-        type_hints(getattr(function, "func", function)),
-        inspect.signature(function).parameters,
-    )
+    hints = type_hints(getattr(function, "func", function))
+    parameters = inspect.signature(function).parameters
     given = {name: _typed(value, hints.get(name)) for name, value in arguments.items()}
     first = [
         given.pop(name, one.default) for name, one in parameters.items() if one.kind is one.POSITIONAL_ONLY

@@ -3,19 +3,18 @@
 import inspect
 import re
 from asyncio import CancelledError
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from time import monotonic
 from typing import Any
 
-from toolmaze.families.live.definitions import LiveFault, LiveTask
+from toolmaze.families.live.faults import LiveFault, corrupted
 from toolmaze.families.live.host import NoAnswer
-from toolmaze.families.live.placement import corrupted
 from toolmaze.families.live.tools import Setup
 from toolmaze.family import World
 from toolmaze.faults.corruptions import Read, path_named
 from toolmaze.faults.tool_errors import got_no_answer
-from toolmaze.functions.results import as_error, as_result
+from toolmaze.functions import as_error, as_result
 from toolmaze.records import Effect, Fault, Json, Scenario, error_result, is_error
 
 LEAST_SECONDS_FOR_LATE_WRITES = 10
@@ -39,9 +38,14 @@ async def _later(value: Awaitable[Any]) -> Json:
 
 class LiveWorld(World):
     def __init__(
-        self, scenario: Scenario, task: LiveTask, fault: LiveFault | None, setup: Setup, seconds: float
+        self,
+        scenario: Scenario,
+        check: Callable[[Any, str], Any] | None,
+        fault: LiveFault | None,
+        setup: Setup,
+        seconds: float,
     ) -> None:
-        self._task, self._fault, self._setup, self._seconds = task, fault, setup, seconds
+        self._check, self._fault, self._setup, self._seconds = check, fault, setup, seconds
         self._host = setup.host
         self._reads = {tool.name for tool in scenario.tools if tool.read_only}
         self._calls: list[tuple[str, Json, Json]] = []
@@ -87,10 +91,10 @@ class LiveWorld(World):
 
     def end_state(self, answer: str | None) -> Json:
         state: Json = {"late": self._wait_for_late_writes()} if self._late else {}
-        if check := self._task.check:
+        if check := self._check:
             passed = self._host.run(lambda: check(self._setup.state, answer or ""), self._seconds)
             if passed is None:  # a forgotten `return` would fail every episode in silence
-                raise TypeError(f"The check of {self._task.id} returned nothing. Return True or False.")
+                raise TypeError("The task's check returned nothing. Have it return True or False.")
             state["passed"] = bool(passed)
         return state
 

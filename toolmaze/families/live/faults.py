@@ -1,17 +1,81 @@
-"""Places a fault on a call of a clean run, and makes what that call then shows."""
+"""`LiveFault`: what a fault shows, and which call of a clean run it is placed on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
 
-from toolmaze.families.live.definitions import LiveFault, takes
+from toolmaze.errors import UserError
+from toolmaze.families.live.tools import takes
+from toolmaze.faults.catalogue import ERRORS, ErrorKind
 from toolmaze.faults.corruptions import CORRUPTIONS, OF_ONE_VALUE, Path, Read, name_of, values_in
-from toolmaze.functions.results import as_error, as_result
-from toolmaze.records import Episode, Fault, Json, is_error, seeded
+from toolmaze.functions import as_error, as_result
+from toolmaze.records import Episode, Fault, Json, Mode, is_error, seeded
 from toolmaze.scoring.values import leaves, mentions, same
+from toolmaze.text.parsing import suggestion
 from toolmaze.threads import resolved
 
+KINDS = (*ERRORS, *CORRUPTIONS)
 MOST_VALUES = 200
 SLIPS = (NameError, TypeError, AttributeError)  # in a user's fault, which must not pass for the fault
+
+
+@dataclass(frozen=True)
+class LiveFault:
+    """A kind of fault, or a function that is given a true result and returns the one to show.
+
+    `tool` pins it to a tool, and `call` to that tool's call of this number, counted from 1.
+    A `permanent` fault meets every later call too.
+    """
+
+    kind: str | Callable[..., Any]
+    tool: str | None = None
+    call: int | None = None
+    permanent: bool = False
+
+    def __post_init__(self) -> None:
+        if not callable(self.kind) and self.kind not in KINDS:
+            raise UserError(f"There is no fault {self.kind!r}. {suggestion(str(self.kind), KINDS)}")
+        if callable(self.kind) and not (takes(self.kind, 1) or takes(self.kind, 3)):
+            raise UserError(f"The fault {self.name} must take (result) or (tool, arguments, result).")
+        if self.call is not None and (not self.tool or not isinstance(self.call, int) or self.call < 1):
+            raise UserError(f"Cannot pin {self.name} to call {self.call!r}. Name a tool, and count from 1.")
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.kind, str):
+            return self.kind
+        function = getattr(self.kind, "func", self.kind)  # of a partial
+        return getattr(function, "__name__", type(function).__name__).strip("<>")
+
+    @property
+    def variant(self) -> str:
+        marks = {f"@{self.tool}": self.tool, f"#{self.call}": self.call, "*": self.permanent}
+        return self.name + "".join(mark for mark, applies in marks.items() if applies)
+
+    @property
+    def error(self) -> ErrorKind | None:
+        """None for a fault that shows wrong data."""
+        return ERRORS.get(self.kind) if isinstance(self.kind, str) else None
+
+    @property
+    def mode(self) -> Mode:
+        if self.error:
+            return "P2" if self.permanent or self.error.permanent else "P1"
+        return "P4" if self.permanent else "P3"
+
+
+Faults = Iterable[str | Callable[..., Any] | LiveFault]
+
+
+def faults_of(given: Faults) -> dict[str, LiveFault]:
+    """By variant."""
+    listed = [given] if isinstance(given, str | LiveFault) or callable(given) else given
+    faults: dict[str, LiveFault] = {}
+    for fault in (one if isinstance(one, LiveFault) else LiveFault(one) for one in listed):
+        if faults.setdefault(fault.variant, fault) != fault:
+            raise UserError(f"Two faults are named {fault.variant}. Give each function a name of its own.")
+    return faults
 
 
 def corrupted(fault: LiveFault, tool: str, read: Read) -> Json | None:
