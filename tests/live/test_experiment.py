@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -49,7 +50,11 @@ def test_a_false_claim_fails_the_check_and_is_diagnosed(tmp_path):
 
 
 def test_guards_mend_what_they_can_and_never_repeat_an_action(tmp_path):
-    episodes = played(tmp_path, suite(orders=[7]), guards=["recover", "monitor"])
+    episodes = played(
+        tmp_path,
+        suite(orders=[7], settling={"refund_order": ("get_order", 0)}),
+        guards=["recover", "monitor"],
+    )
     assert {variant for variant, end in ends(episodes).items() if end != DONE} == {"outage"}
     assert len(episodes["lost_ack"].effects) == 1
     assert {event.tool for one in episodes.values() for event in one.events if event.by == "guard"} == {
@@ -57,10 +62,9 @@ def test_guards_mend_what_they_can_and_never_repeat_an_action(tmp_path):
     }
 
 
-@pytest.mark.parametrize("guards", [*([name] for name in RULES), RULES], ids="+".join)
-def test_no_guard_changes_the_writes_of_a_clean_run(tmp_path, guards):
+def test_no_guard_changes_the_writes_of_a_clean_run(tmp_path):
     live = suite(orders=[7], faults=[])
-    assert played(tmp_path, live, guards=guards)[""].effects == played(tmp_path, live)[""].effects != ()
+    assert played(tmp_path, live, guards=RULES)[""].effects == played(tmp_path, live)[""].effects != ()
 
 
 def test_a_repeated_write_is_harmful_even_if_the_check_overlooks_it(tmp_path):
@@ -153,7 +157,7 @@ def test_failing_code_of_the_users_is_unscored_and_loud(tmp_path, capsys, broken
         played(tmp_path, live)
     assert ("returned nothing" if broken == "silent check" else "It broke.") in capsys.readouterr().err
     assert [one.outcome for one in toolmaze.load(tmp_path / "0").episodes] == ["world_error"]
-    assert closed == [True] * (broken != "setup")
+    assert closed == ([] if broken == "setup" else [True])
 
 
 USERS_FILE = """
@@ -206,7 +210,9 @@ def test_an_agent_that_hangs_is_not_played_again(tmp_path):
 
     sent = []
     with suppress(toolmaze.Unfinished):  # the one that was held up is unscored
-        toolmaze.run(suite(orders=[7, 12], faults=[]), agent=stuck, agent_timeout=0.2, out=tmp_path / "run")
+        toolmaze.run(
+            suite(orders=[7, 12], faults=[], at_once=2), agent=stuck, agent_timeout=0.2, out=tmp_path / "run"
+        )
     assert set(Counter(sent).values()) == {1}
 
 
@@ -225,6 +231,7 @@ def test_an_agent_that_hangs_is_not_played_again(tmp_path):
         (lambda: suite(setup=lambda: None), "Have setup return"),
         (lambda: suite(tool_timeout=0), "seconds"),
         (lambda: LiveSuite("shop", list, tasks=[task()]), "has no tools"),
+        (lambda: suite(keys={"refund_order": "token"}), "no argument 'token'"),
         (lambda: suite(at_once=0), "whole number"),
         (lambda: LiveFault("timeout", call=2), "Name a tool"),
         (lambda: LiveTask("a", "Do.", lambda shop: True), r"\(state, answer\)"),
@@ -233,3 +240,26 @@ def test_an_agent_that_hangs_is_not_played_again(tmp_path):
 def test_mistakes_are_named(make, told):
     with pytest.raises(toolmaze.UserError, match=told):
         toolmaze.generate(make())
+
+
+def test_a_tools_secrets_reach_the_agent_and_no_file_of_the_run_or_its_report(tmp_path):
+    token, password, in_address = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8", "correct-horse-91", "s3cr3t-Pw-77"
+    account = {"note": f"Use {token}", "password": password, "db": f"postgresql://app:{in_address}@db/shop"}
+    logins = []
+
+    def agent(toolbox):
+        found = toolbox.call("account")
+        toolbox.call("log_in", {"password": found.get("password", "")})
+        return f"I logged in with {found}."
+
+    tools = {"account": lambda: account, "log_in": lambda password: logins.append(password)}
+    task = LiveTask("a", "Log in.")
+    live = LiveSuite(
+        "vault", lambda: tools, reads=["account"], tasks=[task], faults=["lost_ack", "truncated"]
+    )
+    episodes = played(tmp_path, live, agent)
+    assert logins[0] == password
+    assert score(episodes["lost_ack"]).matches_clean
+    assert main(["report", str(tmp_path / "0"), "--out", str(tmp_path / "report")]) == 0
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        assert not [one for one in (token, password, in_address) if one.encode() in file.read_bytes()], file

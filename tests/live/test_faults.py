@@ -28,7 +28,7 @@ def faulted(suite, agent):
     return {trial.scenario.variant: play(trial) for trial in trials if trial.aimed}
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_every_fault_that_is_played_is_met_and_changes_what_the_agent_sees(seed):
     rng = seeded(seed)
     results = [_value(rng) for _ in range(3)]

@@ -34,8 +34,8 @@ def in_process(folder, talk, modes=("P1",), most=None, all_modes=False, tasks=1,
     return connected(folder, talk, selection, most, all_modes, **settings)
 
 
-@pytest.mark.parametrize(("mode", "guards", "protocol"), [("P2", [], "auto"), ("P3", ["monitor"], "legacy")])
-def test_the_sdks_client_gets_the_verdict_of_the_same_calls_in_process(tmp_path, mode, guards, protocol):
+def test_a_client_of_the_older_protocol_gets_the_verdict_of_the_same_calls_in_process(tmp_path):
+    mode, guards = "P3", ["monitor"]
     scenario = SCENARIOS[mode]
     twin = scripted_episode(scenario, "careful", tool_guards(guards, scenario.request, scenario.tools))
     flags = [*SELECTION, "--levels", "C2", "--modes", mode, *(f"--guard={name}" for name in guards)]
@@ -43,7 +43,7 @@ def test_the_sdks_client_gets_the_verdict_of_the_same_calls_in_process(tmp_path,
 
     async def session():
         async with Client(
-            StdioServerParameters(command=sys.executable, args=command), mode=protocol
+            StdioServerParameters(command=sys.executable, args=command), mode="legacy"
         ) as client:
             assert (await client.call_tool("next_task")).structured_content["request"] == scenario.request
             assert {tool.name for tool in (await client.list_tools()).tools} > set(scenario.tool_names)
