@@ -10,9 +10,10 @@ from functools import cached_property
 from typing import Any
 
 from toolmaze.errors import UserError
-from toolmaze.families.live import facts, servers
+from toolmaze.families.live.facts import facts, inspect, recall
 from toolmaze.families.live.faults import KINDS, SLIPS, Faults, LiveFault, faults_of, placed
 from toolmaze.families.live.host import Host
+from toolmaze.families.live.servers import is_command, is_server
 from toolmaze.families.live.tools import Setup, is_a_tool, name_of, specs_of_class, takes
 from toolmaze.families.live.world import LiveWorld
 from toolmaze.family import Family, Recipe, Suite, World
@@ -50,9 +51,9 @@ class LiveFamily(Family):
     name = "live"
     aims_from_clean_run = True
     simulated = False
-    recall = staticmethod(facts.recall)
-    inspect = staticmethod(facts.inspect)
-    facts = staticmethod(facts.facts)
+    recall = staticmethod(recall)
+    inspect = staticmethod(inspect)
+    facts = staticmethod(facts)
 
     def examples(self, trial: Trial) -> list[tuple[str, Json, Json]]:
         results = trial.clean.get("results", {})
@@ -101,7 +102,7 @@ class LiveSuite(LiveFamily):
         tasks = [tasks] if isinstance(tasks, LiveTask) else list(tasks)
         if not isinstance(name, str) or not name.strip():
             raise UserError("A live suite needs a name. Give one, such as name='shop'.")
-        if not (setup is None or servers.is_server(setup) or (callable(setup) and takes(setup, 0))):
+        if not (setup is None or is_server(setup) or (callable(setup) and takes(setup, 0))):
             raise UserError("setup is called for each episode. Give a class or function with no arguments.")
         if not tasks or not all(isinstance(task, LiveTask) for task in tasks):
             raise UserError(f"The suite {name} needs tasks. Give a list of LiveTask(id=..., request=...).")
@@ -173,7 +174,7 @@ class LiveSuite(LiveFamily):
             raise UserError(f"There is no tool '{min(unknown)}'. {suggestion(min(unknown), known)}")
 
     def _check_reset(self, actions: list[str]) -> None:
-        if not actions or callable(self._setup) or servers.is_command(self._setup):
+        if not actions or callable(self._setup) or is_command(self._setup):
             return
         problem = (
             f"Nothing resets {self._suite_name}, so each episode would see what {actions[0]} did before."

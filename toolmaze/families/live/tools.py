@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from pydantic import PydanticUserError, TypeAdapter
 
 from toolmaze.errors import UserError
-from toolmaze.families.live import servers
 from toolmaze.families.live.host import Host, entered
+from toolmaze.families.live.servers import client_of, is_connection, is_server, tools_of
 from toolmaze.functions import as_function, is_langchain_tool, spec_of, type_hints
 from toolmaze.records import Json, ToolSpec
 from toolmaze.text.parsing import suggestion
@@ -134,7 +134,7 @@ class Setup:
             bool(names) and not is_plain and all(is_a_tool(getattr(self.state, name, None)) for name in names)
         )
         source = self.state if has_them else getattr(self.state, "tools", self.state)
-        if servers.is_server(source) or servers.is_connection(source):
+        if is_server(source) or is_connection(source):
             yield from self._served(source)
         elif functions and not names:
             return
@@ -154,8 +154,8 @@ class Setup:
             yield _tool(method, name)
 
     def _served(self, source: Any) -> list[Tool]:
-        client = source if servers.is_connection(source) else self._entered(servers.client_of(source))
-        tools = [Tool(*found) for found in self._run(partial(servers.tools_of, client))]
+        client = source if is_connection(source) else self._entered(client_of(source))
+        tools = [Tool(*found) for found in self._run(partial(tools_of, client))]
         if source is self.state:
 
             def ask(tool: Tool, /, **arguments: Any) -> Any:
