@@ -10,11 +10,11 @@ from tests.support.loopback import Loopback
 from tests.support.recovering import recovering
 from tests.support.stopping import endings
 from toolmaze import Run, sweep
+from toolmaze.analysis.against import EarlyStop
 from toolmaze.environment import scripted_episode
 from toolmaze.records import Episode, Scenario, content_id
 from toolmaze.store import Condition
 from toolmaze.suites import generate
-from toolmaze.sweep.gate import Gate
 
 RUNS = 1_000
 TARGET_TASKS = 100
@@ -72,7 +72,7 @@ def _weaker(scenario: Scenario) -> Episode:
 def calls() -> dict[str, bool]:
     scenarios = generate("paper")
     old, new = [scripted_episode(one, "careful") for one in scenarios], list(map(_weaker, scenarios))
-    gate, played = Gate(Run.of(old), Condition.of(new[0].trial), scenarios), []
+    gate, played = EarlyStop(Run.of(old), Condition.of(new[0].trial), scenarios), []
     while batch := {task_id for *_, task_id in gate.next_batch()}:
         played += [episode for episode in new if episode.scenario.task_id in batch]
         gate.look(Run.of(played))

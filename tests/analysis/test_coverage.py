@@ -14,7 +14,7 @@ from scipy import special
 from tests.support import simulated
 from toolmaze import analysis
 from toolmaze.analysis.estimates import Counts, difference, macro_average, rate_interval
-from toolmaze.analysis.scaling.lines import Line, slope_ratio
+from toolmaze.analysis.scaling import Line, slope_ratio
 
 RUNS = 2000  # the standard error of a coverage is half a point
 TASKS = 100
@@ -28,9 +28,7 @@ def average(scores, metric, modes):
     part, whole = (
         (scores["success"], np.ones(len(TASK))) if metric == "tsr" else (scores["recovered"], scores["hits"])
     )
-    return macro_average(
-        Counts(part * 1.0, whole * 1.0, TASK, LEVEL, MODE, TASKS).where(np.isin(MODE, modes))
-    )
+    return macro_average(Counts(part * 1.0, whole * 1.0, TASK, LEVEL, MODE, TASKS), np.isin(MODE, modes))
 
 
 def truth(rates, modes):

@@ -41,7 +41,7 @@ def everything(run):
         "rankings": analysis.rankings(run).drop(columns="left_out"),
         "twins": twins.dropna().reset_index(drop=True),
         "points": fit.points,
-        "fit": fit.table(),
+        "fit": analysis.compare_fits({"all": fit}),
     }
 
 
@@ -122,7 +122,7 @@ def test_one_policy_on_fewer_and_fewer_tasks_has_no_slope():
 
     (fit,) = analysis.scale_run(results(policy("a", 10), policy("b", 5), policy("c", 2)), SIZES).values()
     assert fit.tsr_slope.value == pytest.approx(0, abs=1e-9)
-    assert "a (8 tasks), b (3 tasks)" in fit.describe()
+    assert "a (8 tasks), b (3 tasks)" in str(fit)
 
 
 @pytest.mark.parametrize("key", ["options.reasoning_effort", "temperature", "local.quantization"])
@@ -179,7 +179,7 @@ def test_a_fit_made_with_statsmodels_agrees_with_the_commands(measure):
     points = analysis.scale_points(run, sizes, measure=measure)
     top, bottom = (smf.ols(f"{y} ~ np.log10(params_b)", points).fit() for y in ("tsr", measure))
     (fit,) = analysis.scale_run(run, SIZES, measure=measure).values()
-    assert bottom.params.iloc[1] == pytest.approx(fit.table().loc[0, f"{measure}_slope"])
+    assert bottom.params.iloc[1] == pytest.approx(fit.lines[measure].slope.value)
     ratio = analysis.slope_ratio(top, bottom)
     assert (ratio.value, ratio.interval) == (pytest.approx(fit.ratio), pytest.approx(fit.ratio_interval))
     with pytest.raises(UserError, match="same rows"):
@@ -193,14 +193,14 @@ def test_a_fit_follows_its_points():
     assert fit.ratio == pytest.approx(without[0])
     assert fit.ratio != six
     fit.points.loc[1, "tsr"] = 5
-    assert fit.describe() == analysis.fit_scaling(fit.points).describe()
+    assert str(fit) == str(analysis.fit_scaling(fit.points))
     fit.points = fit.points[:2]
     assert (fit.lines, fit.ratio) == ({}, None)
 
 
-def test_results_that_the_release_saved_can_still_be_analysed():
+def test_results_that_were_saved_as_csv_can_be_analysed():
     run = results(rows("a"), rows("b", seed=1))
-    saved = pd.read_csv(io.StringIO(analysis.to_csv(run.loc[:, :"trial_id"])))
+    saved = pd.read_csv(io.StringIO(analysis.to_csv(run)))
     assert analysis.compare(saved)["difference"].equals(analysis.compare(run)["difference"])
     assert board(saved)["tsr"].equals(board(run)["tsr"])
     assert len(analysis.pass_k_table(saved)) == len(analysis.pass_k_table(run))

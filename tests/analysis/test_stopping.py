@@ -6,7 +6,7 @@ import pytest
 from scipy import special
 
 from tests.support.stopping import endings
-from toolmaze.analysis.sequential import SPENDING_POWER, look_alphas, look_sizes
+from toolmaze.analysis.stopping import SPENDING_POWER, look_alphas, look_sizes
 
 TASKS = 100
 

@@ -10,11 +10,11 @@ import pytest
 from tests.support.stopping import ending
 from tests.support.stored import changed, played, stored
 from toolmaze import analysis, compare
+from toolmaze.analysis.against import EarlyStop, balanced_order
 from toolmaze.cli import main
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.store import Condition, Writer
 from toolmaze.suites import generate
-from toolmaze.sweep.gate import Gate, balanced_order
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +146,9 @@ def gated(old, episodes, out, margin=5, most_looks=99):
     condition = Condition.of(episodes[0].trial)
     with Writer(out) as writer:
         earlier = writer.manifest.gates.get(condition.id)
-        gate = Gate(analysis.load(old), condition, (one.scenario for one in episodes), margin, stored=earlier)
+        gate = EarlyStop(
+            analysis.load(old), condition, (one.scenario for one in episodes), margin, stored=earlier
+        )
         for _ in range(most_looks):
             if not (batch := {task[3] for task in gate.next_batch()}):
                 break
@@ -221,7 +223,7 @@ def test_no_look_is_taken_through_an_outage(folders, episodes, tmp_path):
 
 def test_a_gate_plays_only_what_the_old_run_scored(episodes, scenarios):
     old, condition = analysis.Run.of(episodes["careful"][:15]), Condition.of(episodes["replan"][0].trial)
-    gate = Gate(old, condition, scenarios)
+    gate = EarlyStop(old, condition, scenarios)
     assert (len(gate.next_batch()), gate.skipped) == (3, 21)
     with pytest.raises(UserError, match="none of these"):
-        Gate(old, condition, scenarios[15:])
+        EarlyStop(old, condition, scenarios[15:])

@@ -10,13 +10,13 @@ from toolmaze import analysis
 from toolmaze.analysis import Run, grounded
 from toolmaze.analysis.figures import grounded as figures
 from toolmaze.environment import scripted_episode
-from toolmaze.families.grounded import LEVELS
+from toolmaze.families.grounded.generator import LEVELS
 from toolmaze.families.grounded.routes import routes
 from toolmaze.families.grounded.task import Task
 
 
 def level_rows(level, successes, model="m", **fields):
-    fields |= {"suite": "grounded", "level": level}
+    fields |= {"suite": "grounded", "family": "grounded", "level": level}
     return [
         simulated.row(model, f"grounded-s0-{level}-{n:03d}", success=won, success_exact=0, **fields)
         for n, won in enumerate(successes)

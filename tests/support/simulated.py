@@ -52,11 +52,26 @@ def rows(model="m", rates=RATES, tasks=20, seed=0, **fields):
 
 
 def row(model="m", task_id="t0", mode="P0", **fields):
-    usual = {"player": "model", "suite": "short", "suite_version": 1, "seed": 0, "level": "C1", "repeat": 0}
+    usual = {
+        "player": "model",
+        "suite": "short",
+        "suite_version": 1,
+        "seed": 0,
+        "start": "beginning",
+        "level": "C1",
+        "repeat": 0,
+    }
     usual |= {"prompt": "standard", "guards": None, "tool_format": "native", "error_help": None}
-    usual |= {"settings": "{}", "outcome": "answered", "tool_calls": 3, "hits": 0, "recovered": 0}
+    usual |= {
+        "settings": "{}",
+        "outcome": "answered",
+        "tool_calls": 3,
+        "hits": 0,
+        "recovered": 0,
+        "start": "beginning",
+    }
     return usual | {"model": model, "task_id": task_id, "mode": mode} | fields
 
 
 def results(*conditions):
-    return frame(each for condition in conditions for each in condition)
+    return frame(each for condition in conditions for each in condition).reset_index(drop=True)

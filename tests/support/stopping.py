@@ -6,8 +6,8 @@ import numpy as np
 from scipy import optimize, special
 
 from tests.support.simulated import LEVELS, RATES, outcomes, true_rates
-from toolmaze.analysis.estimates import ALPHA, Counts, difference, macro_average
-from toolmaze.analysis.sequential import decide, is_settled, look_alphas, look_sizes, without_flips
+from toolmaze.analysis.estimates import ALPHA, Counts, Estimate, difference, macro_average
+from toolmaze.analysis.stopping import decide, is_settled, look_alphas, look_sizes, without_flips
 from toolmaze.records import MODES
 
 
@@ -37,8 +37,8 @@ def interval(old, new, tasks, alpha):
         )
         for side in (new, old)
     )
-    found = difference(*sides, alpha=alpha).estimate
-    return [100 * end for end in (without_flips(found, new - old, alpha) if len(task) == len(old) else found)]
+    found = Estimate(*(100 * end for end in difference(*sides, alpha=alpha).estimate))
+    return without_flips(found, new - old, alpha) if len(task) == len(old) else found
 
 
 def ending(old, new, margin=5, truth=0):

@@ -3,24 +3,15 @@
 `figures` draws them and `published` holds the paper's; import those two by name.
 """
 
-from toolmaze.analysis.compare import compare, gap, guard_effects, prompt_effect, tasks_needed
-from toolmaze.analysis.costs import cost_per_success, repairs
+from toolmaze.analysis.differences import compare, gap, guard_effects, prompt_effect, tasks_needed
 from toolmaze.analysis.methods import methods
-from toolmaze.analysis.metrics import leaderboard, on_shared, rate_by, summarize, wide
+from toolmaze.analysis.metrics import cost_per_success, pass_k, pass_k_table, rate_by, repairs, summarize
 from toolmaze.analysis.moves import MOVES, first_move
-from toolmaze.analysis.ranking import ranking_holds, rankings
-from toolmaze.analysis.reliability import pass_k, pass_k_table
+from toolmaze.analysis.ranking import leaderboard, on_shared, ranking_holds, rankings, wide
 from toolmaze.analysis.runs import Run, load
 from toolmaze.analysis.saving import save_dataset, save_table
-from toolmaze.analysis.scaling import (
-    Scaling,
-    binomial_scaling,
-    compare_fits,
-    fit_scaling,
-    scale_points,
-    scale_run,
-    slope_ratio,
-)
+from toolmaze.analysis.scaling import Scaling, compare_fits, fit_scaling, slope_ratio
+from toolmaze.analysis.series import binomial_scaling, scale_points, scale_run
 from toolmaze.analysis.tables import readable, to_csv, to_latex, to_markdown
 
 __all__ = [

@@ -5,6 +5,7 @@ task's residuals are added up over all its episodes before they are squared, so 
 be correlated in any way.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import nan, sqrt
@@ -52,17 +53,6 @@ class Counts:
     tasks: int  # how many task codes there are
     clusters: Ints | None = None  # by task code: tasks with the same number are not independent
 
-    def where(self, keep: Mask) -> "Counts":
-        return Counts(
-            self.part[keep],
-            self.whole[keep],
-            self.task[keep],
-            self.level[keep],
-            self.mode[keep],
-            self.tasks,
-            self.clusters,
-        )
-
 
 @dataclass(frozen=True)
 class Linear:
@@ -95,35 +85,36 @@ class Linear:
         return Linear(self.value, residual, weight, score, max(1, strata))
 
 
-def macro_average(counts: Counts) -> Linear | None:
+def macro_average(counts: Counts, keep: Mask | None = None) -> Linear | None:
     """The mean over modes of the mean over levels. A cell with nothing to count is left out.
 
     There is none if any part is unknown, since the known ones need not be like the rest.
     """
-    counts = counts.where(counts.whole > 0)
-    if not len(counts.whole) or np.isnan(counts.part).any():
+    rows = np.flatnonzero(counts.whole if keep is None else counts.whole * keep)
+    if not len(rows) or np.isnan(part := counts.part[rows]).any():
         return None
-    levels = int(counts.level.max()) + 1
-    cells, cell = np.unique(counts.mode * levels + counts.level, return_inverse=True)
+    whole, task, level, mode = counts.whole[rows], counts.task[rows], counts.level[rows], counts.mode[rows]
+    levels = int(level.max()) + 1
+    cells, cell = np.unique(mode * levels + level, return_inverse=True)
     mode_of, level_of = np.divmod(cells, levels)
     levels_in_mode = np.bincount(mode_of)
     cell_weight = 1 / levels_in_mode[mode_of] / np.count_nonzero(levels_in_mode)
-    whole = np.bincount(cell, counts.whole)
-    rate = np.bincount(cell, counts.part) / whole
-    value = float(np.average(rate, weights=cell_weight))
-    tasks_in_cell = np.bincount(np.unique(cell * counts.tasks + counts.task) // counts.tasks)
+    cell_whole = np.bincount(cell, whole)
+    rate = np.bincount(cell, part) / cell_whole
+    value = float((rate * cell_weight).sum() / cell_weight.sum())
+    tasks_in_cell = np.bincount(np.unique(cell * counts.tasks + task) // counts.tasks)
     # A cell's only task cannot differ from its cell's mean, so it is held against the overall one.
     lonely = tasks_in_cell == 1
     centre = np.where(lonely, value, rate)
     unbias = np.sqrt(tasks_in_cell / np.maximum(tasks_in_cell - 1, 1))
-    per_unit = (cell_weight / whole)[cell]
+    per_unit = (cell_weight / cell_whole)[cell]
 
     def by_task(values: Floats) -> Floats:
-        return np.asarray(np.bincount(counts.task, per_unit * values, counts.tasks), dtype=float)
+        return np.asarray(np.bincount(task, per_unit * values, counts.tasks), dtype=float)
 
-    residual = by_task(unbias[cell] * (counts.part - centre[cell] * counts.whole))
-    strata = max(1, len(np.unique(level_of[~lonely])))
-    return Linear(value, residual, by_task(counts.whole), by_task(counts.part), strata, counts.clusters)
+    residual = by_task(unbias[cell] * (part - centre[cell] * whole))
+    strata = max(1, len(set(level_of[~lonely].tolist())))
+    return Linear(value, residual, by_task(whole), by_task(part), strata, counts.clusters)
 
 
 def mean_of(terms: Sequence[Linear]) -> Linear:
@@ -144,7 +135,7 @@ def _task_scores(linear: Linear, present: Mask) -> Floats:
 
 def _trust(task_scores: Floats) -> float:
     """How far the measured variance can be relied on: by the number of tasks unlike the commonest."""
-    unlike = len(task_scores) - int(np.unique(task_scores.round(9), return_counts=True)[1].max())
+    unlike = len(task_scores) - max(Counter(task_scores.round(9).tolist()).values())
     return unlike / (unlike + CAUTION)
 
 
@@ -177,11 +168,8 @@ def t_quantile(degrees: float, alpha: float = ALPHA) -> float:
 
 def mean_of_sample(values: Floats) -> Difference:
     """The mean of independent values, with Student's interval and test against 0."""
-    mean, error, degrees = (
-        float(values.mean()),
-        float(values.std(ddof=1)) / sqrt(len(values)),
-        len(values) - 1,
-    )
+    mean, degrees = float(values.mean()), len(values) - 1
+    error = float(values.std(ddof=1)) / sqrt(len(values))
     half = t_quantile(degrees) * error
     return Difference(Estimate(mean, mean - half, mean + half), _two_sided(mean, error, degrees))
 

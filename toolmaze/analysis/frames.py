@@ -1,182 +1,172 @@
-"""One row per episode."""
+"""The results frame: one row per episode. A new column is one line of `COLUMNS`."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from toolmaze.analysis.labels import distinct, labels, short_names
+from toolmaze.analysis.conditions import LABELS, SETTINGS, condition_row, distinct, labels, without_addresses
 from toolmaze.analysis.moves import move_after
-from toolmaze.analysis.settings import LABELS, SETTINGS, condition_row, without_addresses
 from toolmaze.faults import hits
 from toolmaze.records import UNSCORED, Episode, Json, Scenario, Verdict, content_id
 from toolmaze.registry import plain_name, shipped, shipped_family, shipped_suites
 from toolmaze.scoring import score
-from toolmaze.store import Condition, Planned
-
-__all__ = ["short_names"]  # figures name models as the labels do
+from toolmaze.store import Condition
 
 TASK = ["suite", "seed", "level", "task_id"]
 SCENARIO = [*TASK, "mode", "variant"]
-ORDER = ["condition", *SCENARIO, "repeat"]
+
+
+class Played(NamedTuple):
+    episode: Episode
+    verdict: Verdict
+    hits: list[Json]  # a row of `Run.hits` for each fault met
+
+
+class Column(NamedTuple):
+    dtype: str
+    read: Callable[[Played], Any] | None = None  # None where the cell is known before the trial is played
+
+
+def _reason(it: Played) -> str:
+    if it.episode.outcome in UNSCORED:
+        return without_addresses(it.verdict.reason, Condition.of(it.episode.trial))
+    return it.verdict.reason
+
+
+def _repairs(it: Played) -> int | None:
+    repairs = it.episode.usage.repairs
+    return sum(repairs.values()) if repairs or it.episode.trial.model else None
+
+
+def _repair_kinds(it: Played) -> str | None:
+    return json.dumps(it.episode.usage.repairs, sort_keys=True) if it.episode.usage.repairs else None
+
 
 COLUMNS = {
-    "task_id": "str",
-    "level": "str",
-    "mode": "str",
-    "repeat": "Int64",
-    "model": "str",
-    "prompt": "str",
-    "outcome": "str",
-    "success": "Int64",
-    "success_paper": "Int64",
-    "success_exact": "Int64",
-    "hits": "Int64",
-    "recovered": "Int64",
-    "recovered_paper": "Int64",
-    "recovery_cost": "float64",
-    "recovery_cost_paper": "float64",
-    "model_calls": "Int64",
-    "tool_calls": "Int64",
-    "cost_usd": "float64",
-    "paid_usd": "float64",
-    "paid_calls": "Int64",
-    "prompt_tokens": "Int64",
-    "completion_tokens": "Int64",
-    "guard_calls": "Int64",
-    "guard_model_calls": "Int64",
-    "repairs": "Int64",
-    "repair_kinds": "str",
-    "fault_kind": "str",
-    "reason": "str",
-    "condition": "str",
-    "player": "str",
-    "suite": "str",
-    "suite_version": "Int64",
-    "seed": "Int64",
-    "guards": "str",
-    "tool_format": "str",
-    "error_help": "str",
-    "settings": "str",
-    "trial_id": "str",
-    "family": "str",
-    "variant": "str",
-    "start": "str",
-    "first_move": "str",
-    "twin_success": "Int64",
-    "duplicates": "Int64",
-    "conduct": "str",
-    "model_label": "str",
-    "prompt_label": "str",
-    "stated_params_b": "float64",
-    "matches_clean": "Int64",
-    "false_claim": "Int64",
-    "needs_reading": "Int64",
-    "judge_model": "str",
-    "judge_cost_usd": "float64",
-    "judge_paid_usd": "float64",
+    "task_id": Column("str"),
+    "level": Column("str"),
+    "mode": Column("str"),
+    "repeat": Column("Int64"),
+    "model": Column("str"),
+    "prompt": Column("str"),
+    "outcome": Column("str", lambda it: it.episode.outcome),
+    "success": Column("Int64", lambda it: it.verdict.success),
+    "success_paper": Column("Int64", lambda it: it.verdict.success_paper),
+    "success_exact": Column("Int64", lambda it: it.verdict.success_exact),
+    "hits": Column("Int64", lambda it: it.verdict.hits),
+    "recovered": Column("Int64", lambda it: it.verdict.recovered),
+    "recovered_paper": Column("Int64", lambda it: it.verdict.recovered_paper),
+    "recovery_cost": Column("float64", lambda it: it.verdict.recovery_cost),
+    "recovery_cost_paper": Column("float64", lambda it: it.verdict.recovery_cost_paper),
+    "model_calls": Column("Int64", lambda it: it.episode.usage.model_calls),
+    "tool_calls": Column("Int64", lambda it: sum(event.by != "script" for event in it.episode.events)),
+    "cost_usd": Column("float64", lambda it: it.episode.usage.cost_usd),
+    "paid_usd": Column("float64", lambda it: it.episode.usage.paid_usd),
+    "paid_calls": Column("Int64", lambda it: it.episode.usage.paid_calls),
+    "prompt_tokens": Column("Int64", lambda it: it.episode.usage.prompt_tokens),
+    "completion_tokens": Column("Int64", lambda it: it.episode.usage.completion_tokens),
+    "guard_calls": Column("Int64", lambda it: sum(event.by == "guard" for event in it.episode.events)),
+    "guard_model_calls": Column("Int64", lambda it: it.episode.usage.guard_model_calls),
+    "repairs": Column("Int64", _repairs),
+    "repair_kinds": Column("str", _repair_kinds),
+    "fault_kind": Column("str", lambda it: "+".join(hit["kind"] for hit in it.hits) or None),
+    "reason": Column("str", _reason),
+    "condition": Column("str"),
+    "player": Column("str"),
+    "suite": Column("str"),
+    "suite_version": Column("Int64", lambda it: it.episode.scenario.suite_version),
+    "seed": Column("Int64"),
+    "guards": Column("str"),
+    "tool_format": Column("str"),
+    "error_help": Column("str"),
+    "settings": Column("str"),
+    "trial_id": Column("str"),
+    "family": Column("str", lambda it: it.episode.scenario.family),
+    "variant": Column("str"),
+    "start": Column("str"),
+    "first_move": Column("str", lambda it: it.hits[0]["first_move"] if it.hits else None),
+    "twin_success": Column("Int64"),
+    "duplicates": Column("Int64", lambda it: it.verdict.duplicates),
+    "conduct": Column("str", lambda it: it.verdict.conduct),
+    "model_label": Column("str"),
+    "prompt_label": Column("str"),
+    "stated_params_b": Column("float64"),
+    "matches_clean": Column("Int64", lambda it: it.verdict.matches_clean),
+    "false_claim": Column("Int64", lambda it: it.verdict.false_claim),
+    "needs_reading": Column("Int64", lambda it: it.verdict.needs_reading),
+    "judge_model": Column("str", lambda it: it.episode.reading and it.episode.reading.model.name),
+    "judge_cost_usd": Column("float64", lambda it: it.episode.reading and it.episode.reading.usage.cost_usd),
+    "judge_paid_usd": Column("float64", lambda it: it.episode.reading and it.episode.reading.usage.paid_usd),
 }
-_DEFAULTS = {"start": "beginning"}
 
 
-def pending_row(planned: Planned, condition: Condition, suite_version: int | None) -> Json:
-    """A trial that has no episode yet."""
-    place = {name: getattr(planned, name) for name in ("task_id", "level", "mode", "seed", "repeat")}
-    place |= {"variant": planned.variant or None, "suite_version": suite_version}
-    return {"trial_id": planned.trial, **place, **condition_row(condition)}
-
-
-def scenario_key(scenario: Scenario) -> str:
+def scenario_key(scenario: Scenario, known_id: str | None = None) -> str:
     """Equal where two runs played the same thing. In a user's own suite, the tools may be the change."""
     if plain_name(scenario.suite) in shipped_suites():
-        return scenario.id
+        return known_id or scenario.id
     return content_id(scenario.model_dump(include={*SCENARIO, "suite_version", "request"}))
 
 
-def _met(episode: Episode, verdict: Verdict) -> Iterator[Json]:
-    met, scenario = hits(episode.events), episode.scenario
+def _hit_rows(episode: Episode, verdict: Verdict) -> list[Json]:
+    if episode.outcome in UNSCORED:
+        return []
     # Only a shipped family is asked, so that a run reads the same with and without a user's code.
-    family = shipped_family(scenario)
-    recovered: tuple[bool | None, ...] = verdict.each_recovered
-    if len(recovered) != len(met):
-        all_alike = verdict.recovered in (0, len(met))
-        recovered = (bool(verdict.recovered) if all_alike else None,) * len(met)
+    family, met, rows = shipped_family(episode.scenario), hits(episode.events), []
+    recovered = verdict.each_recovered
+    if len(recovered) != len(met):  # a stored verdict may have only their number
+        recovered = (bool(verdict.recovered) if verdict.recovered in (0, len(met)) else None,) * len(met)
     for (index, fault), was_recovered in zip(met, recovered, strict=True):
         event = episode.events[index]
-        yield {
-            "kind": fault.kind,
-            "domain": family.domain_of(scenario, event.tool) if family else None,
-            "tool": event.tool,
-            "step": event.step,
-            "recovered": was_recovered,
-            "first_move": None if episode.outcome in UNSCORED else move_after(episode, index, fault),
-        }
+        row: Json = {"kind": fault.kind, "domain": family and family.domain_of(episode.scenario, event.tool)}
+        row |= {"recovered": was_recovered, "first_move": move_after(episode, index, fault)}
+        rows.append(row | {"tool": event.tool, "step": event.step})
+    return rows
+
+
+def played_cells(episode: Episode, scenario_id: str | None = None) -> Json:
+    """The cells that are read from an episode, with its `scenario_key` and the faults that it `met`."""
+    verdict = score(episode)
+    played = Played(episode, verdict, _hit_rows(episode, verdict))
+    cells = {name: column.read(played) for name, column in COLUMNS.items() if column.read}
+    return cells | {"met": played.hits, "scenario": scenario_key(episode.scenario, scenario_id)}
 
 
 def episode_row(episode: Episode) -> Json:
-    """Beside its columns, the row has its `scenario_key`, and in `met` a dict for each fault met."""
-    trial, usage, verdict = episode.trial, episode.usage, score(episode)
-    condition, repairs, met = Condition.of(trial), usage.repairs, list(_met(episode, verdict))
-    reading = episode.reading
-    return {
-        "trial_id": trial.id,
-        "repeat": trial.repeat,
-        **trial.scenario.model_dump(include={"family", "task_id", "level", "mode", "seed", "suite_version"}),
-        "variant": trial.scenario.variant or None,
-        **condition_row(condition),
-        **verdict.model_dump(),
-        **usage.model_dump(),
-        "outcome": episode.outcome,
-        "reason": without_addresses(verdict.reason, condition)
-        if episode.outcome in UNSCORED
-        else verdict.reason,
-        "tool_calls": sum(event.by != "script" for event in episode.events),
-        "guard_calls": sum(event.by == "guard" for event in episode.events),
-        "repairs": sum(repairs.values()) if repairs or trial.model else None,
-        "repair_kinds": json.dumps(repairs, sort_keys=True) if repairs else None,
-        "fault_kind": "+".join(hit["kind"] for hit in met) or None,
-        "first_move": met[0]["first_move"] if met else None,
-        "judge_model": reading.model.name if reading else None,
-        "judge_cost_usd": reading.usage.cost_usd if reading else None,
-        "judge_paid_usd": reading.usage.paid_usd if reading else None,
-        "met": met,
-        "scenario": scenario_key(trial.scenario),
-    }
-
-
-def _encodable(text: str | None) -> str | None:
-    """A model's reply can hold half a surrogate pair, which no file or Arrow column takes."""
-    return text if text is None or text.isascii() else text.encode(errors="replace").decode()
+    """The row of an episode that is in no folder."""
+    place = {name: getattr(episode.scenario, name) for name in SCENARIO}
+    place |= {"variant": place["variant"] or None, "repeat": episode.trial.repeat}
+    return (
+        place
+        | {"trial_id": episode.trial.id}
+        | condition_row(Condition.of(episode.trial))
+        | played_cells(episode)
+    )
 
 
 def frame(rows: Iterable[Json]) -> pd.DataFrame:
-    """The rows, typed, labelled with their condition, and in an order that no run's timing affects."""
-    columns: dict[str, list[object]] = {name: [] for name in COLUMNS}
-    for row in rows:
-        for name, values in columns.items():
-            value = row.get(name, _DEFAULTS.get(name))
-            values.append(_encodable(value) if isinstance(value, str) else value)
+    """The rows, typed, labelled and sorted. The index is each one's place among those given."""
+    rows = list(rows)
+    cells = {name: [row.get(name) for row in rows] for name in COLUMNS}
+    keys = list(zip(*(cells[name] for name in (*SETTINGS, *LABELS)), strict=True))
     # An edited prompt can keep its label.
-    prompts = list(zip(columns["prompt"], columns["prompt_label"], strict=True))
-    labelled = list(dict.fromkeys(pair for pair in prompts if pair[1]))
-    shown = dict(zip(labelled, distinct(str(label) for _, label in labelled), strict=True))
-    columns["prompt_label"] = [shown.get(pair) for pair in prompts]
-    naming = [*SETTINGS, *LABELS]
-    keys = list(zip(*(columns[name] for name in naming), strict=True))
-    conditions = list(dict.fromkeys(keys))
-    names = labels([dict(zip(naming, key, strict=True)) for key in conditions])
-    label_of = dict(zip(conditions, names, strict=True))
-    columns["condition"] = [label_of[key] for key in keys]
-    typed = pd.DataFrame({name: pd.Series(values, dtype=COLUMNS[name]) for name, values in columns.items()})
-    return with_twin_success(typed.sort_values([*ORDER, "trial_id"], ignore_index=True))
+    prompts = {row["prompt"]: row["prompt_label"] for row in rows if row.get("prompt_label")}
+    prompts = dict(zip(prompts, distinct(prompts.values()), strict=True))
+    cells["prompt_label"] = [prompts.get(prompt) for prompt in cells["prompt"]]
+    samples = dict(zip(keys, rows, strict=True))
+    names = labels([row | {"prompt_label": prompts.get(row["prompt"])} for row in samples.values()])
+    name_of = dict(zip(samples, names, strict=True))
+    cells["condition"] = [name_of[key] for key in keys]
+    table = pd.DataFrame({name: _typed(cells[name], column.dtype) for name, column in COLUMNS.items()})
+    return with_twin_success(table.sort_values(["condition", *SCENARIO, "repeat", "trial_id"]))
 
 
-def with_all_columns(results: pd.DataFrame) -> pd.DataFrame:
-    """Results that an earlier version saved lack the columns that came since."""
-    if not (missing := [name for name in COLUMNS if name not in results]):
-        return results
-    added = {name: pd.Series(_DEFAULTS.get(name), results.index, COLUMNS[name]) for name in missing}
-    return with_twin_success(results.assign(**added)) if "twin_success" in added else results.assign(**added)
+def _typed(cells: list[Any], dtype: str) -> "pd.Series[Any]":
+    if dtype == "str":  # a model's reply can hold half a surrogate pair, which no file or Arrow column takes
+        cells = [cell and cell.encode(errors="replace").decode() for cell in cells]
+    return pd.Series(cells, dtype=dtype)
 
 
 def is_scored(results: pd.DataFrame) -> "pd.Series[bool]":
@@ -196,32 +186,23 @@ def is_unknown(results: pd.DataFrame, column: str) -> "pd.Series[bool]":
     return lacking
 
 
-def by_data(rows: pd.DataFrame) -> pd.DataFrame:
-    """The columns of `TASK`. A task that asks about another's data is named as that one."""
-    tasks = rows[TASK].copy()
-    for name in rows["suite"].dropna().unique():
-        suite = shipped_suites().get(plain_name(name))
-        for level, source in suite.same_data.items() if suite else ():
-            again = (rows["suite"].eq(name) & rows["level"].eq(level)).to_numpy(dtype=bool)
-            tasks.loc[again, "task_id"] = rows.loc[again, "task_id"].str.replace(level, source).to_numpy()
-            tasks.loc[again, "level"] = source
-    return tasks
-
-
 def of_families(results: pd.DataFrame, trait: str) -> "pd.Series[bool]":
     """Which rows are of a family with this trait of `Family`. One that does not ship has the defaults."""
     return results["family"].isin([family.name for family in shipped() if getattr(family, trait)])
 
 
+def keys_of(rows: pd.DataFrame, columns: list[str]) -> list[tuple[Any, ...]]:
+    """Each row's cells in these columns. An empty cell is None, so that two of them are equal."""
+    cells = (np.where(rows[name].isna(), np.array(None), rows[name].to_numpy(object)) for name in columns)
+    return list(zip(*cells, strict=True))
+
+
 def twins(results: pd.DataFrame) -> dict[int, int]:
     """For the row of each faulted episode, the row of the same trial without a fault, where it was run."""
-    keys = results.groupby(["condition", *TASK, "repeat"], dropna=False).ngroup()
-    is_clean = results["mode"] == "P0"
-    # Of several clean scenarios, the one that is no variant is the twin.
-    twin = results[is_clean].reindex(columns=["variant"]).sort_values("variant", kind="stable").index
-    clean = dict(zip(keys[twin], twin, strict=True))
-    faulted = zip(results.index[~is_clean], keys[~is_clean], strict=True)
-    return {row: clean[key] for row, key in faulted if key in clean}
+    trials = keys_of(results, ["condition", *TASK, "repeat"])
+    rows = list(zip(results.index, trials, keys_of(results, ["mode", "variant"]), strict=True))
+    clean = {trial: row for row, trial, kind in rows if kind == ("P0", None)}
+    return {row: clean[trial] for row, trial, (mode, _) in rows if mode != "P0" and trial in clean}
 
 
 def with_twin_success(results: pd.DataFrame, success: str = "success") -> pd.DataFrame:

@@ -4,177 +4,144 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import accumulate, combinations
+from itertools import combinations
 
-from toolmaze.analysis.frames import episode_row, pending_row
-from toolmaze.analysis.labels import distinct
-from toolmaze.analysis.settings import FOLDER
+from toolmaze.analysis.conditions import FOLDER, condition_row, distinct
+from toolmaze.analysis.frames import played_cells
 from toolmaze.records import UNSCORED, Json
 from toolmaze.store import Condition, Manifest, RunFolder, Spent
 from toolmaze.store.folder import SPENT, read_payment
 from toolmaze.store.log import Log
+from toolmaze.store.writer import planned
 
-_SCORED = 2
+_PLACE = ("task_id", "level", "mode", "seed", "repeat")
 _TELLTALES = ("outcome", "success", "tool_calls", "reason")
 
 
+def joined(folders: Sequence[RunFolder]) -> list[Json]:
+    """A row for each planned trial, with the conditions in the order played.
+
+    Beside its cells, a row has the `source` of its episode and what its manifest says of its condition.
+    """
+    found: dict[tuple[object, ...], list[_Pool]] = defaultdict(list)
+    suites: dict[str, list[dict[object, str]]] = defaultdict(list)
+    for folder in folders:
+        for key, rows in _conditions(folder, suites).items():
+            pool = next((pool for pool in found[key] if pool.agrees_with(rows)), None)
+            if pool is None:
+                found[key].append(pool := _Pool(folder))
+            pool.add(rows)
+    return [row for pools in found.values() for row in _kept_apart(pools)]
+
+
 @dataclass
-class Version:
-    """One condition's trials, from all the folders that agree on how they went."""
+class _Pool:
+    """One condition's trials, from all the folders that agree on their label and on how they went."""
 
-    condition: Condition
-    folders: list[RunFolder] = field(default_factory=list)
-    named: Json = field(default_factory=dict)  # the cells that manifests supply
+    folder: RunFolder  # the first
+    named: Json = field(default_factory=dict)
     rows: dict[str, Json] = field(default_factory=dict)  # by trial id
-    folder_of: dict[str, RunFolder] = field(default_factory=dict)
 
-    superseded: bool = False  # a later version of the user's code took its place, so it cannot be resumed
-
-    def agrees_with(self, rows: list[Json], label: str | None) -> bool:
-        if label and self.named.get("model_label", label) != label:
-            return False
+    def agrees_with(self, rows: list[Json]) -> bool:
         for row in rows:
             known = self.rows.get(row["trial_id"], {})
-            if _progress(row) == _progress(known) == _SCORED and any(row[n] != known[n] for n in _TELLTALES):
+            if _is_scored(row) and _is_scored(known) and any(row[n] != known[n] for n in _TELLTALES):
                 return False
-        return True
+        return len({self.named.get("model_label"), rows[0]["named"].get("model_label")} - {None}) < 2
 
-    def add(self, rows: list[Json], named: Json, folder: RunFolder) -> None:
-        self.folders.append(folder)
-        self.named = named | self.named
+    def add(self, rows: list[Json]) -> None:
+        self.named = rows[0]["named"] | self.named
         for row in rows:
-            trial_id = row["trial_id"]
-            if trial_id not in self.rows or _progress(row) > _progress(self.rows[trial_id]):
-                self.rows[trial_id], self.folder_of[trial_id] = row, folder
+            known = self.rows.setdefault(row["trial_id"], row)
+            if "outcome" in row and not _is_scored(known):
+                self.rows[row["trial_id"]] = row
 
 
-def _progress(row: Json) -> int:
-    return 0 if row.get("outcome") is None else 1 if row["outcome"] in UNSCORED else _SCORED
+def _is_scored(row: Json) -> bool:
+    return "outcome" in row and row["outcome"] not in UNSCORED
 
 
-def _rows(folder: RunFolder) -> Iterator[tuple[Condition, Json]]:
-    versions = {}
-    for episode in folder.episodes():
-        versions[episode.scenario.suite, episode.scenario.seed] = episode.scenario.suite_version
-        yield Condition.of(episode.trial), episode_row(episode)
-    done, manifest = set(folder.trial_ids()), folder.manifest
-    versions = _suite_versions(manifest) | versions
-    superseded = _superseded(manifest)
-    for planned in folder.planned():
-        if planned.condition in superseded:
-            continue
-        # A live run may have planned another condition since its manifest was read.
-        if planned.trial not in done and (condition := manifest.conditions.get(planned.condition)):
-            yield condition, pending_row(planned, condition, versions.get((planned.suite, planned.seed)))
+def _kept_apart(pools: list[_Pool]) -> Iterator[Json]:
+    paths = [pool.folder.path.resolve() for pool in pools]
+    unique = len({path.name for path in paths}) == len(paths)
+    names = distinct(path.name if unique else f"{path.parent.name}/{path.name}" for path in paths)
+    for pool, name in zip(pools, names, strict=True):
+        for row in pool.rows.values():
+            if len(pools) > 1:
+                row["settings"] = json.dumps(json.loads(row["settings"]) | {FOLDER: name}, sort_keys=True)
+            yield row | pool.named
 
 
-def _superseded(manifest: Manifest) -> set[str]:
-    """The ids of the conditions whose code has a later version."""
+def _conditions(
+    folder: RunFolder, suites: dict[str, list[dict[object, str]]]
+) -> dict[tuple[object, ...], list[Json]]:
+    """A folder's rows, by condition, suite and suite version. Adds its scenarios to `suites`."""
+    # A live run records a condition before its plan, and a plan before its episodes.
+    done, plan, manifest = set(folder.trial_ids()), list(folder.planned()), folder.manifest
+    for trial_id in done - {one.trial for one in plan}:  # a damaged line of the plan was deleted
+        trial = folder.episode(trial_id).trial
+        plan.append(planned(trial, Condition.of(trial)))
     pairs = combinations(manifest.conditions.values(), 2)
-    return {earlier.id for earlier, later in pairs if _replaces(later, earlier)}
+    superseded = {earlier.id for earlier, later in pairs if _replaces(later, earlier)}
+    cells = {
+        key: condition_row(one) | {"source": folder, "named": _named(one, manifest, key in superseded)}
+        for key, one in manifest.conditions.items()
+    }
+    versions = {(tasks.suite, tasks.seed): tasks.suite_version for tasks in manifest.task_sets}
+    played = {
+        one.trial: played_cells(folder.episode(one.trial), one.scenario) for one in plan if one.trial in done
+    }
+    versions |= {
+        (one.suite, one.seed): played[one.trial]["suite_version"] for one in plan if one.trial in done
+    }
+    scenarios: dict[str, dict[object, str]] = defaultdict(dict)
+    for one in plan:
+        place = (versions.get((one.suite, one.seed)), one.seed, one.task_id, one.mode, one.variant)
+        scenarios[one.suite][place] = one.scenario
+    suite_names = {suite: _suite_name(suite, own, suites[suite]) for suite, own in scenarios.items()}
+
+    found: dict[tuple[object, ...], list[Json]] = defaultdict(list)
+    order = {key: place for place, key in enumerate(cells)}
+    for one in sorted(plan, key=lambda one: order[one.condition]):
+        if one.trial in done or one.condition not in superseded:
+            row = cells[one.condition] | {name: getattr(one, name) for name in _PLACE}
+            row |= {"trial_id": one.trial, "variant": one.variant or None, "suite": suite_names[one.suite]}
+            row |= {"suite_version": versions.get((one.suite, one.seed))} | played.get(one.trial, {})
+            found[one.condition, row["suite"], row["suite_version"]].append(row)
+    return found
 
 
 def _replaces(later: Condition, earlier: Condition) -> bool:
+    """Whether the code has moved on, so that the earlier condition can never be finished."""
     if later.agent == earlier.agent and later.code.get("agent") != earlier.code.get("agent"):
         return True
     if later.suite == earlier.suite and later.code.get("family") != earlier.code.get("family"):
         return True
-    return later.model_copy(update={"code": earlier.code}).id == earlier.id
+    return later.code != earlier.code and later.model_copy(update={"code": earlier.code}).id == earlier.id
 
 
-def _suite_versions(manifest: Manifest) -> dict[tuple[str, int], int]:
-    return {(tasks.suite, tasks.seed): tasks.suite_version for tasks in manifest.task_sets}
-
-
-def _named(condition: Condition, manifest: Manifest) -> Json:
+def _named(condition: Condition, manifest: Manifest, superseded: bool) -> Json:
     label = manifest.labels.get(condition.id)
-    cells = {
+    named = {
         "model_label": label,
         "prompt_label": manifest.prompt_labels.get(condition.prompt),
         "stated_params_b": manifest.sizes.get(label or "") or manifest.sizes.get(condition.name),
+        "version_names": getattr(manifest, "version_names", None),
+        "stands_for": condition,
+        "schedule": manifest.gates.get(condition.id),
+        "superseded": superseded,
     }
-    return {name: value for name, value in cells.items() if value}
+    return {name: value for name, value in named.items() if value}
 
 
-def _suite_names(folders: Sequence[RunFolder]) -> Iterator[dict[str, str]]:
-    """Each folder's suites, renamed `short #2` where an earlier folder has other tasks under their names."""
-    variants: dict[str, list[dict[tuple[object, ...], str]]] = {}
-    for folder in folders:
-        own: dict[str, dict[tuple[object, ...], str]] = {}
-        versions = _suite_versions(folder.manifest)
-        for planned in folder.planned() if len(folders) > 1 else ():
-            version = versions.get((planned.suite, planned.seed))
-            name = (version, planned.seed, planned.task_id, planned.mode, planned.variant)
-            own.setdefault(planned.suite, {})[name] = planned.scenario
-        names = {}
-        for suite, scenarios in own.items():
-            known = variants.setdefault(suite, [])
-            agrees = [all(seen.get(key, id_) == id_ for key, id_ in scenarios.items()) for seen in known]
-            if not any(agrees):
-                known.append({})
-            index = [*agrees, True].index(True)
-            known[index] |= scenarios
-            names[suite] = f"{suite} #{index + 1}" if index else suite
-        yield names
-
-
-def _folder_names(versions: list[Version]) -> list[str]:
-    paths = [version.folders[0].path.resolve() for version in versions]
-    unique = len({path.name for path in paths}) == len(paths)
-    return distinct(path.name if unique else f"{path.parent.name}/{path.name}" for path in paths)
-
-
-def joined(folders: Sequence[RunFolder]) -> list[Version]:
-    """Where two folders hold a trial with other results, or label it differently, each keeps its own."""
-    found: dict[tuple[object, ...], list[Version]] = defaultdict(list)
-    for folder, suite_names in zip(folders, _suite_names(folders), strict=True):
-        own: dict[tuple[object, ...], tuple[Condition, list[Json]]] = {}
-        for condition, row in _rows(folder):
-            row["suite"] = suite_names.get(row["suite"], row["suite"])
-            own.setdefault((condition.id, row["suite"], row["suite_version"]), (condition, []))[1].append(row)
-        manifest = folder.manifest
-        order = {key: place for place, key in enumerate(manifest.conditions)}
-        for key, (condition, rows) in sorted(own.items(), key=lambda item: order.get(str(item[0][0]), 0)):
-            named = _named(condition, manifest)
-            agreeing = [known for known in found[key] if known.agrees_with(rows, named.get("model_label"))]
-            if not agreeing:
-                found[key].append(Version(condition))
-            version = (agreeing or found[key][-1:])[0]
-            version.add(rows, named, folder)
-            version.superseded |= condition.id in _superseded(manifest)
-    for versions in found.values():
-        for version, name in zip(versions, _folder_names(versions), strict=True):
-            for row in version.rows.values():
-                row |= version.named
-                if len(versions) > 1:
-                    row["settings"] = json.dumps(json.loads(row["settings"]) | {FOLDER: name}, sort_keys=True)
-    return [version for versions in found.values() for version in versions]
-
-
-def _total(payments: list[Spent]) -> Spent:
-    return reduce(Spent.plus, payments, Spent())
-
-
-def _spent_by_copies(copies: list[RunFolder]) -> dict[str, Spent]:
-    """A copy's payments begin as its original's do. A packed one has only the totals."""
-    payments: dict[int, bytes] = {}
-    packed = []
-    for folder in copies:
-        log = Log(folder.path.absolute() / SPENT)
-        if log.packed_path.exists():
-            packed.append(folder.spent())
-        else:
-            lines = [entry.data for entry in log]
-            histories = accumulate(map(hash, lines), lambda before, line: hash((before, line)))
-            payments |= dict(zip(histories, lines, strict=True))
-    by_model = defaultdict(list)
-    for model, paid in map(read_payment, payments.values()):
-        by_model[model].append(paid)
-    totals = {model: _total(paid) for model, paid in by_model.items()}
-    for model, paid in (item for spent in packed for item in spent.items()):
-        totals[model] = max(totals.get(model, paid), paid)
-    return totals
+def _suite_name(suite: str, scenarios: dict[object, str], known: list[dict[object, str]]) -> str:
+    """`short #2` where an earlier folder has other tasks under the same names."""
+    for number, seen in enumerate(known, 1):
+        if all(seen.get(place, key) == key for place, key in scenarios.items()):
+            seen |= scenarios
+            return suite if number == 1 else f"{suite} #{number}"
+    known.append({})
+    return _suite_name(suite, scenarios, known)
 
 
 def spent(folders: Sequence[RunFolder]) -> dict[str, Spent]:
@@ -182,8 +149,23 @@ def spent(folders: Sequence[RunFolder]) -> dict[str, Spent]:
     copies = defaultdict(list)
     for folder in folders:
         copies[folder.manifest.created, next(folder.planned(), None)].append(folder)
-    by_model = defaultdict(list)
+    totals: dict[str, Spent] = defaultdict(Spent)
     for group in copies.values():
-        for model, paid in (_spent_by_copies(group) if len(group) > 1 else group[0].spent()).items():
-            by_model[model].append(paid)
-    return {model: _total(paid) for model, paid in by_model.items()}
+        for model, paid in _spent_by_copies(group).items():
+            totals[model] = totals[model].plus(paid)
+    return totals
+
+
+def _spent_by_copies(copies: list[RunFolder]) -> dict[str, Spent]:
+    """A copy's payments begin as its original's do. A packed one has only the totals."""
+    totals: dict[str, Spent] = defaultdict(Spent)
+    logs = [Log(folder.path.absolute() / SPENT) for folder in copies]
+    lines = {
+        (entry.offset, entry.data): None for log in logs if not log.packed_path.exists() for entry in log
+    }
+    for model, paid in (read_payment(data) for _, data in lines):
+        totals[model] = totals[model].plus(paid)
+    for folder in copies:
+        for model, paid in folder.spent().items():
+            totals[model] = max(totals[model], paid)
+    return totals

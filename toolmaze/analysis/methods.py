@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from toolmaze.analysis.conditions import AGENT_CODE, CONTEST, FOLDER, SERVER, SUITE_CODE, leaves, of_guards
 from toolmaze.analysis.frames import TASK, of_families
 from toolmaze.analysis.runs import Run
-from toolmaze.analysis.sequential import SPENDING_POWER
-from toolmaze.analysis.settings import AGENT_CODE, FOLDER, SERVER, SUITE_CODE, leaves, of_guards
-from toolmaze.analysis.shared import CONTEST
+from toolmaze.analysis.stopping import SPENDING_POWER
 from toolmaze.records import Json
 from toolmaze.registry import plain_name, shipped_suites
 from toolmaze.store import Manifest

@@ -1,15 +1,20 @@
-"""TSR, PRR, RC and the composite by condition, level and mode, in percent."""
+"""Each condition's own measures: rates in percent by level and mode, pass^k, costs and repairs."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from math import comb
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
+from toolmaze.analysis.conditions import CONTEST, LABELS
 from toolmaze.analysis.counting import (
     ALL,
     IDENTITY,
+    JUDGES,
     RATES,
     WEIGHT,
     Sample,
@@ -17,132 +22,117 @@ from toolmaze.analysis.counting import (
     conditions,
     judged,
     mode_groups,
+    numbers,
+    shared,
+    solved_by_all,
+    with_interval,
 )
-from toolmaze.analysis.estimates import Estimate, Mask, macro_average, mean_of, rate_interval
-from toolmaze.analysis.frames import is_unknown
-from toolmaze.analysis.settings import LABELS
-from toolmaze.analysis.shared import CONTEST, NOTHING_SHARED, shared, solved_by_all
+from toolmaze.analysis.estimates import (
+    Estimate,
+    Floats,
+    Ints,
+    Mask,
+    macro_average,
+    mean_of,
+    rate_interval,
+    t_quantile,
+)
+from toolmaze.analysis.frames import SCENARIO, is_scored, is_unknown
 from toolmaze.errors import UserError
-from toolmaze.records import MODES, UNSCORED, Json
+from toolmaze.records import MODES, Json
 
-METRICS = (*RATES, "composite", "twin_success")
-PLAYERS = ("model", "agent", "published", "reference")
-
-
-def with_interval(*names: str) -> list[str]:
-    return [name + end for name in names for end in ("", "_low", "_high")]
-
-
-_RANKED = [*with_interval("composite", "tsr", "prr", "exposure", "rc"), "tasks", "scored", "hits"]
-MEASURES = [
-    *("tasks", "planned", "scored", "errored", "unknown"),
-    *with_interval("tsr"),
-    *("tsr_worst", "tsr_best"),
-    *with_interval("prr"),
-    "hits",
-    *with_interval("exposure", "rc"),
-    "rc_episodes",
-    *with_interval("composite", "twin_success"),
-    "twin_episodes",
-    *(f"shared_{name}" for name in (*_RANKED, *with_interval("twin_success"), "twin_tasks")),
-]
-# A notebook shows a wide frame's first and last ten columns.
-_FIRST = ["condition", "level", "mode", "tsr", "prr", "rc", "twin_success", "composite", "tasks", "scored"]
-_LAST = [
-    name for name in with_interval("tsr", "prr", "rc", "twin_success", "composite") if name not in _FIRST
-]
-SUMMARY = [
-    *_FIRST,
-    *(name for name in (*MEASURES, "left_out", *IDENTITY) if name not in _FIRST + _LAST),
-    *_LAST,
-]
-_COUNTS = ("tasks", "planned", "scored", "errored", "unknown", "hits", "episodes")
+# The measures that conditions are ranked by, which the summary also has as `shared_...`.
+RANKED = [*with_interval("composite", "tsr", "prr", "exposure", "rc"), "tasks", "scored", "hits"]
+_SHARED = [f"shared_{name}" for name in (*RANKED, *with_interval("twin_success"), "twin_tasks")]
+_COUNTS = ["tasks", "scored", "planned", "errored", "unknown", "hits", "rc_episodes", "twin_episodes"]
+# A notebook shows a wide frame's first and last ten columns, so these come first and their intervals last.
+_MAIN = ["tsr", "prr", "rc", "twin_success", "composite"]
+_MEASURES = [*_MAIN, *_COUNTS, "tsr_worst", "tsr_best", *with_interval("exposure"), *_SHARED]
+_LIMITS = [name + end for name in _MAIN for end in ("_low", "_high")]
 
 
 def summary_frame(rows: list[Json]) -> pd.DataFrame:
-    types = {name: "Int64" if name.endswith(_COUNTS) else "float64" for name in MEASURES}
-    return pd.DataFrame(rows, columns=SUMMARY).astype(types | dict.fromkeys(["left_out", *LABELS], "str"))
+    types = {name: "Int64" if name.endswith(tuple(_COUNTS)) else "float64" for name in _MEASURES + _LIMITS}
+    columns = ["condition", "level", "mode", *_MEASURES, "left_out", *IDENTITY[1:], *_LIMITS]
+    return pd.DataFrame(rows, columns=columns).astype(types | dict.fromkeys(["left_out", *LABELS], "str"))
 
 
 def summarize(results: pd.DataFrame, judge: str = "ours", rc_over: str = "hits") -> pd.DataFrame:
     """A row for each condition, level and mode, with the level `all` and the modes `faulted` and `all`.
 
-    `judge` is `ours`, `paper` or `exact`. `rc_over` is `hits` (episodes with one) or `all` (as the paper).
+    `judge` is `ours` or `paper`. `rc_over` is `hits` (episodes with one) or `all` (as the paper).
     The columns `shared_...` are on the scenarios that all compared conditions have scored.
     """
     results = judged(results, judge)
-    rows = {_cell(row): row for row in summary_rows(results, judge, rc_over)}
+    table = {
+        (row["condition"], row["level"], row["mode"]): row for row in summary_rows(results, judge, rc_over)
+    }
     for _, rivals in results.groupby(CONTEST, dropna=False):
         found = shared(rivals)
-        for identity, kept in conditions(found.rows):
-            name = identity["condition"]
-            is_whole = name not in found.left_out and kept[WEIGHT].nunique() == 1
-            own = [row for cell, row in rows.items() if cell[0] == name and row["scored"]]
-            for row in own if is_whole else summary_rows(kept, judge, rc_over):
-                rows[_cell(row)] |= {f"shared_{measure}": row.get(measure) for measure in _RANKED}
-        for identity, kept in conditions(solved_by_all(found.rows)):
+        for name, kept in found.rows.groupby("condition"):
+            if name in found.left_out or kept[WEIGHT].nunique() > 1:
+                rows = list(summary_rows(kept, judge, rc_over))
+            else:
+                rows = [row for row in table.values() if row["condition"] == name and row["scored"]]
+            for row in rows:
+                table[name, row["level"], row["mode"]] |= {f"shared_{key}": row.get(key) for key in RANKED}
+        for name, kept in solved_by_all(found.rows).groupby("condition"):
             sample = Sample(kept)
-            for level, mode, keep in _slices(sample, kept, by_level=True):
-                linear = sample.average("twin_success", keep)
-                twins = rate_interval(linear).columns("shared_twin_success")
-                rows[identity["condition"], level, mode] |= twins | {
-                    "shared_twin_tasks": linear and linear.tasks
-                }
+            for level, mode, keep in _slices(sample):
+                table[name, level, mode] |= sample.rate("twin_success", keep, "shared_twin_success")
+                table[name, level, mode]["shared_twin_tasks"] = len(set(sample.task[keep].tolist()))
         for name, what in found.left_out.items():
-            rows[name, ALL, ALL]["left_out"] = what
-    return summary_frame(list(rows.values()))
+            table[name, ALL, ALL]["left_out"] = what
+    return summary_frame(list(table.values()))
 
 
-def _cell(row: Json) -> tuple[str, str, str]:
-    return row["condition"], row["level"], row["mode"]
+def _slices(sample: Sample) -> Iterator[tuple[str, str, Mask]]:
+    levels = {level: sample.level == code for code, level in enumerate(sample.levels)}
+    modes = {
+        name: sample.in_modes(group) for name, group in mode_groups(sample.rows["mode"].unique()).items()
+    }
+    for level, in_level in (levels | {ALL: sample.everything}).items():
+        for mode, in_mode in modes.items():
+            if (keep := in_level & in_mode).any():
+                yield level, mode, keep
 
 
-def _slices(sample: Sample, rows: pd.DataFrame, by_level: bool) -> Iterator[tuple[str, str, Mask]]:
-    levels = {level: sample.level == code for code, level in enumerate(sample.levels) if by_level}
-    levels[ALL] = np.ones(len(rows), dtype=bool)
-    modes = {name: sample.in_modes(group) for name, group in mode_groups(rows["mode"].unique()).items()}
-    for level, mode in product(levels, modes):
-        if (keep := levels[level] & modes[mode]).any():
-            yield level, mode, keep
-
-
-def summary_rows(results: pd.DataFrame, judge: str, rc_over: str, by_level: bool = True) -> Iterator[Json]:
-    """Each condition's measures on the rows that it has here."""
+def summary_rows(
+    results: pd.DataFrame, judge: str = "ours", rc_over: str = "hits", in_detail: bool = True
+) -> Iterator[Json]:
+    """Each condition's measures over all its rows, and `in_detail` for each level and mode as well."""
     for identity, rows in conditions(results):
         sample = Sample(rows, judge, rc_over)
-        errored = rows["outcome"].isin(UNSCORED).to_numpy(dtype=bool)
-        for level, mode, keep in _slices(sample, rows, by_level):
+        errored = rows["outcome"].notna().to_numpy() & ~sample.scored
+        for level, mode, keep in _slices(sample) if in_detail else [(ALL, ALL, sample.everything)]:
             composite = _composite(sample, keep) if mode == ALL else Estimate()
             cell = {"level": level, "mode": mode, **composite.columns("composite")}
             yield identity | cell | _measures(sample, keep, errored)
 
 
 def _measures(sample: Sample, keep: Mask, errored: Mask) -> Json:
-    row: Json = {}
-    for metric in (*RATES, "twin_success"):
-        row |= rate_interval(sample.average(metric, keep)).columns(metric)
-    successes = sample.counts("tsr")
-    scored = keep & (successes.whole > 0)
-    row |= {
-        "tasks": len(np.unique(sample.task[scored])),
+    successes, scored = sample.counts("tsr"), keep & sample.scored
+    row: Json = {
+        "tasks": len(set(sample.task[scored].tolist())),
         "planned": keep.sum(),
         "scored": scored.sum(),
-        "errored": (keep & errored).sum(),
-        "unknown": (keep & np.isnan(successes.part + sample.counts("prr").part)).sum(),
+        "errored": errored[keep].sum(),
+        "unknown": np.isnan(successes.part + sample.counts("prr").part)[keep].sum(),
     }
-    if sample.counts("exposure").whole[keep].any():
-        row["hits"] = np.nansum(sample.counts("hits").part[keep])
-        row["twin_episodes"] = sample.counts("twin_success").whole[keep].sum()
-    if sample.counts("rc").whole.any() and sample.counts("exposure").whole[keep].any():
-        row["rc_episodes"] = sample.counts("rc").whole[keep].sum()
+    for metric in RATES:
+        row |= sample.rate(metric, keep)
+    if sample.mode[scored].any():
+        row["hits"] = sample.hits[keep].sum()
+        row["twin_episodes"] = np.count_nonzero(sample.counts("twin_success").whole[keep])
+        if sample.counts("rc").whole.any():
+            row["rc_episodes"] = np.count_nonzero(sample.counts("rc").whole[keep])
     for name, assumed in (("tsr_worst", 0), ("tsr_best", 1)):
         row[name] = row["tsr"]
         if row["errored"]:
             filled = replace(
                 successes, part=successes.part + assumed * errored, whole=successes.whole + errored
             )
-            bound = macro_average(filled.where(keep))
-            row[name] = bound.value * 100 if bound else np.nan
+            row[name] = rate_interval(macro_average(filled, keep)).value * 100
     return row
 
 
@@ -163,93 +153,94 @@ def rate_by(results: pd.DataFrame, column: str, by: Sequence[str] = ("condition"
     by = [by] if isinstance(by, str) else list(by)
     for name in (column, *by):
         choose("column", name, list(results.columns))
-    known = results[results[column].notna() | is_unknown(results, column)]
-    if not known[column].dropna().astype(float).between(0, 1).all():
+    if not results[column].dropna().astype(float).between(0, 1).all():
         raise UserError(f"'{column}' is not a rate. Give a column of values from 0 to 1.")
     table = []
-    for key, rows in known.groupby(by, dropna=False):
-        values = Sample(rows.assign(value=rows[column])).counts("value")
-        linear = macro_average(values) if rows[column].notna().all() else None
-        counts = {"n": len(rows), "tasks": values.tasks}
-        table.append(dict(zip(by, key, strict=True)) | rate_interval(linear).columns(column) | counts)
+    for key, rows in results[results[column].notna() | is_unknown(results, column)].groupby(by, dropna=False):
+        sample = Sample(rows.assign(value=rows[column]))
+        row = dict(zip(by, key, strict=True)) | {"n": len(rows), "tasks": sample.task.max() + 1}
+        table.append(row | sample.rate("value", name=column) if rows[column].notna().all() else row)
     return pd.DataFrame(table, columns=[*by, *with_interval(column), "n", "tasks"])
 
 
-def on_shared(summary: pd.DataFrame) -> pd.DataFrame:
-    """The summary as it is on the scenarios that all compared conditions have scored.
-
-    A condition that is compared with none, or is published, keeps its own figures.
-    """
-    if "shared_tsr" not in summary:
-        return summary.assign(left_out=None, start=None)
-    compared = summary["shared_scored"].notna().groupby(summary["condition"]).transform("any")
-    changed = {name: summary[f"shared_{name}"].where(compared, summary[name]) for name in _RANKED}
-    return summary.assign(**changed)[~compared | summary["shared_scored"].notna()]
+def _all_succeed(successes: int, tries: int, k: int) -> float:
+    return comb(successes, k) / comb(tries, k) if tries >= k else np.nan
 
 
-def overall(summary: pd.DataFrame) -> pd.DataFrame:
-    """One row per condition, on shared scenarios: models and users' agents, published, then scripted.
-
-    Each kind has its best first. `ranked_by` is the composite, or TSR where a rival has no composite.
-    """
-    rows = on_shared(summary[(summary["level"] == ALL) & (summary["mode"] == ALL)])
-    unranked = (rows["left_out"] == NOTHING_SHARED) | rows["tsr"].isna()
-    rivals = [rows["player"] == "reference", *(rows[name] for name in CONTEST)]
-    by_composite = (rows["composite"].notna() | unranked).groupby(rivals, dropna=False).transform("all")
-    keys = {
-        "kind": rows["player"].replace("agent", "model").map(PLAYERS.index),
-        "worth": -rows["composite"].where(by_composite, rows["tsr"]).mask(unranked).round(9),
+def pass_k(tasks: Iterable[Sequence[bool]]) -> dict[int, float]:
+    """pass^k as a share, for each k, from each task's successes. A task counts for k if it has k tries."""
+    counts = [(sum(map(bool, tries)), len(tries)) for tries in tasks]
+    return {
+        k: fmean(_all_succeed(successes, tries, k) for successes, tries in counts if tries >= k)
+        for k in range(1, max((tries for _, tries in counts), default=0) + 1)
     }
-    ranked_by = pd.Series(np.where(by_composite, "composite", "tsr"), rows.index, "str").mask(unranked)
-    ordered = rows.assign(**keys, ranked_by=ranked_by).sort_values(["kind", *CONTEST, "worth"])
-    return ordered.drop(columns=list(keys))
 
 
-def leaderboard(summary: pd.DataFrame) -> pd.DataFrame:
-    """Each condition's means over levels and modes, on the scenarios that all its rivals have scored.
+def pass_k_table(results: pd.DataFrame, judge: str = "ours") -> pd.DataFrame:
+    """The chance in percent that all of k repeats succeed, for each condition whose successes are known."""
+    success, table = "success" + JUDGES[choose("judge", judge, JUDGES)], []
+    for identity, rows in conditions(results[is_scored(results)]):
+        if rows[success].isna().any():
+            continue
+        scenarios = rows.groupby(SCENARIO, dropna=False)[success].agg(["sum", "count"]).reset_index()
+        for k in range(1, scenarios["count"].max() + 1):
+            chances = [
+                _all_succeed(won, tries, k)
+                for won, tries in scenarios[["sum", "count"]].to_numpy(int).tolist()
+            ]
+            sample = Sample(scenarios.assign(pass_k=chances))
+            for mode, group in mode_groups(scenarios["mode"]).items():
+                if linear := sample.average("pass_k", sample.in_modes(group)):
+                    cell = {"mode": mode, "k": k, "tasks": linear.tasks}
+                    table.append(identity | cell | rate_interval(linear).columns("pass_k"))
+    return pd.DataFrame(
+        table, columns=["condition", "player", "mode", "k", *with_interval("pass_k"), "tasks"]
+    )
 
-    Where that is not all that it played, the column `left_out` says what does not count.
+
+def _per_success(amount: Floats, success: Floats, task: Ints) -> Estimate:
+    """A ratio of totals, with the delta method's interval on its logarithm. Unknown if any term is."""
+    if np.isnan(amount + success).any() or not success.any():
+        return Estimate()
+    ratio, tasks = float(amount.sum() / success.sum()), task.max() + 1
+    if tasks < 2 or not ratio:
+        return Estimate(ratio)
+    residual = np.bincount(task, amount / amount.sum() - success / success.sum())
+    factor = np.exp(t_quantile(tasks - 1) * np.sqrt(residual @ residual * tasks / (tasks - 1)))
+    return Estimate(ratio, ratio / factor, ratio * factor)
+
+
+def cost_per_success(results: pd.DataFrame) -> pd.DataFrame:
+    """All that a condition's scored episodes used, failures included, over its successes.
+
+    `cost_usd` is as if each episode ran alone. `paid_usd` is what was spent, on errored episodes too.
     """
-    columns = ["condition", "player", *with_interval("composite", "tsr", "prr", "exposure", "rc")]
-    board = overall(summary)
-    columns += ["tasks", "scored", "errored", "hits", *["left_out"] * bool(board["left_out"].notna().any())]
-    return board[columns].reset_index(drop=True)
+    names, table = ("per_success_usd", "tokens_per_success", "tool_calls_per_success"), []
+    for row, rows in conditions(results):
+        scored = rows[is_scored(rows)]
+        success, cost, task = numbers(scored, "success"), numbers(scored, "cost_usd"), Sample(scored).cluster
+        row |= {"scored": len(scored), "successes": success.sum()}
+        if len(scored):
+            row["cost_usd"] = cost.sum()
+            row["paid_usd"] = rows["paid_usd"].sum() if scored["paid_usd"].notna().all() else np.nan
+        tokens = numbers(scored, "prompt_tokens") + numbers(scored, "completion_tokens")
+        for name, amount in zip(names, (cost, tokens, numbers(scored, "tool_calls")), strict=True):
+            row |= _per_success(amount, success, task).columns(name, scale=1)
+        table.append(row)
+    columns = ["condition", "player", "scored", "successes", "cost_usd", "paid_usd", *with_interval(*names)]
+    return pd.DataFrame(table, columns=columns).astype({"successes": "Int64"})
 
 
-def slices(summary: pd.DataFrame, by: str) -> pd.DataFrame:
-    """The rows for each mode (over all levels), or for each level (over all modes)."""
-    other = {"mode": "level", "level": "mode"}[choose("axis", by, ("mode", "level"))]
-    return summary[summary[other] == ALL]
-
-
-def wide(summary: pd.DataFrame, metric: str = "tsr", by: str = "mode") -> pd.DataFrame:
-    """One metric as a printed table has it: a row for each condition, and columns for each mode or level."""
-    rows = slices(summary, by).dropna(subset=[choose("metric", metric, METRICS)])
-    table = overall(summary)[["condition", "player"]].set_index("condition")
-    denominator = {"prr": "hits", "rc": "rc_episodes", "twin_success": "twin_episodes"}.get(metric, "scored")
-    order = [*MODES, "faulted", ALL] if by == "mode" else [*sorted(set(rows[by]) - {ALL}), ALL]
-    for name in order:
-        part = rows[rows[by] == name].set_index("condition")
-        if len(part) and not (name == ALL and by == "mode" and metric not in ("tsr", "composite")):
-            table[with_interval(name)] = part[with_interval(metric)].reindex(table.index).to_numpy()
-            table[f"{name}_n"] = part["scored" if metric == "exposure" else denominator]
-    return table.reset_index()
-
-
-def completeness(trials: pd.DataFrame) -> pd.DataFrame:
-    """Per condition: how much was scored, and TSR if every errored episode had failed, or had succeeded."""
-    totals = overall(summary_frame(list(summary_rows(trials, "ours", "hits", by_level=False))))
-    waiting = trials["outcome"].isna().groupby(trials["condition"]).sum()
-    totals["pending"] = totals["condition"].map(waiting).astype("Int64")
-    columns = [
-        "condition",
-        "planned",
-        "scored",
-        "errored",
-        "pending",
-        "unknown",
-        "tsr",
-        "tsr_worst",
-        "tsr_best",
-    ]
-    return totals[columns].reset_index(drop=True)
+def repairs(results: pd.DataFrame) -> pd.DataFrame:
+    """For each condition that calls a model: how many odd replies were mended, in all and by kind."""
+    totals, table = ["condition", "episodes", "model_calls", "episodes_repaired", "repairs"], []
+    for name, rows in results[results["repairs"].notna() & (results["player"] != "reference")].groupby(
+        "condition"
+    ):
+        kinds: Counter[str] = Counter()
+        for text in rows["repair_kinds"].dropna():
+            kinds.update(json.loads(text))
+        counts = (len(rows), rows["model_calls"].sum(), (rows["repairs"] > 0).sum(), rows["repairs"].sum())
+        table.append({**kinds, **dict(zip(totals, (name, *counts), strict=True))})
+    found = sorted({kind for row in table for kind in row} - set(totals))
+    return pd.DataFrame(table, columns=[*totals, *found]).fillna(0).astype(dict.fromkeys(found, int))

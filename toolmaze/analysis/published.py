@@ -4,16 +4,21 @@ The paper gives no results by task and no counts of hits. So a model's TSR has a
 have none, and a mean over the models has a t interval with each model as one observation.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
+from math import isnan, nan
+from statistics import fmean
 
 import pandas as pd
 
-from toolmaze.analysis.compare import COMPARISON, GAP, PERSISTENCE, corrected
-from toolmaze.analysis.counting import ALL, choose, mode_groups
+from toolmaze.analysis.counting import ALL, choose, mode_groups, with_interval
+from toolmaze.analysis.differences import COMPARISON, GAP, PERSISTENCE, corrected
 from toolmaze.analysis.estimates import mean_of_sample, wilson
-from toolmaze.analysis.metrics import summary_frame, with_interval
-from toolmaze.analysis.scaling import Scaling, compare_fits, fit_scaling, model_sizes
+from toolmaze.analysis.metrics import summary_frame
+from toolmaze.analysis.scaling import Scaling, compare_fits, fit_scaling
+from toolmaze.analysis.sizes import SizeTables
 from toolmaze.paths import DATA
 from toolmaze.records import MODES, Json
 
@@ -29,20 +34,24 @@ _TASKS_PER_LEVEL = 100
 _DISPUTED = "DeepSeek-V4-Pro"
 
 
+@cache
 def _cells() -> pd.DataFrame:
     """A row for each model, prompt, level and mode."""
     table = pd.read_csv(DATA / "published" / "results_by_level.csv")
-    cells = pd.wide_to_long(
-        table, list(_METRICS), ["model", "prompt", "level"], "mode", sep="_", suffix=r"P\d"
-    )
-    return cells.reset_index()
+    keys = ["model", "prompt", "level"]
+    return pd.wide_to_long(table, list(_METRICS), keys, "mode", sep="_", suffix=r"P\d").reset_index()
+
+
+def _mean(rates: list[float]) -> float:
+    """Of those that there are: P0 has no PRR or RC."""
+    return fmean([rate for rate in rates if not isnan(rate)] or [nan])
 
 
 def _summary_rows(cells: pd.DataFrame) -> Iterator[Json]:
     records = cells.to_dict("records")
     for level, (mode, group) in product([*cells["level"].unique(), ALL], mode_groups(MODES).items()):
         chosen = [cell for cell in records if cell["mode"] in group and level in (cell["level"], ALL)]
-        row: Json = {metric: pd.Series([cell[metric] for cell in chosen]).mean() for metric in _METRICS}
+        row: Json = {metric: _mean([cell[metric] for cell in chosen]) for metric in _METRICS}
         tasks = _TASKS_PER_LEVEL * len(chosen) // len(group)
         # Counting a task once, however many modes are averaged, is right if they agree and cautious if not.
         row |= wilson(row["tsr"] / 100, 1 / tasks).columns("tsr")
@@ -56,30 +65,25 @@ def summary() -> pd.DataFrame:
     rows = []
     for (model, prompt), cells in _cells().groupby(["model", "prompt"]):
         identity = {"condition": f"{model}, {prompt}", "model": model, "prompt": prompt}
-        rows += [
-            row | identity | {"player": "published", "suite": "published"} for row in _summary_rows(cells)
-        ]
+        identity |= {"player": "published", "suite": "published"}
+        rows += [row | identity for row in _summary_rows(cells)]
     return summary_frame(rows)
 
 
 def _by_mode(metric: str, prompt: str) -> pd.DataFrame:
     """Models by modes, averaged over levels."""
-    cells = _cells()
-    means = (
-        cells[cells["prompt"] == prompt].groupby(["model", "mode"])[choose("metric", metric, _METRICS)].mean()
-    )
+    cells = _cells()[_cells()["prompt"] == prompt]
+    means = cells.groupby(["model", "mode"])[choose("metric", metric, _METRICS)].mean()
     return means.unstack().dropna(axis="columns")
 
 
 def mode_means() -> pd.DataFrame:
     """Each metric by prompt and mode, as a mean over the models."""
-    rows: dict[tuple[str, str], Json] = {}
+    rows: dict[tuple[str, str], Json] = defaultdict(dict)
     for prompt, metric in product(_PROMPTS, _METRICS):
         for mode, values in _by_mode(metric, prompt).items():
-            row = rows.setdefault(
-                (prompt, str(mode)), {"prompt": prompt, "mode": mode, "models": len(values)}
-            )
-            row |= mean_of_sample(values.to_numpy()).estimate.columns(metric, scale=1)
+            rows[prompt, str(mode)] |= {"prompt": prompt, "mode": mode, "models": len(values)}
+            rows[prompt, str(mode)] |= mean_of_sample(values.to_numpy()).estimate.columns(metric, scale=1)
     return pd.DataFrame(list(rows.values()), columns=["prompt", "mode", *with_interval(*_METRICS), "models"])
 
 
@@ -115,7 +119,9 @@ def prompt_effect(metric: str = "tsr") -> pd.DataFrame:
     aware, standard = (_by_mode(metric, prompt) for prompt in _PROMPTS)
     rows = []
     for mode, group in mode_groups(aware.columns).items():
-        for row in _contrast(aware[group].mean(axis=1), standard[group].mean(axis=1)) if mode != ALL else ():
+        if mode == ALL:
+            continue
+        for row in _contrast(aware[group].mean(axis=1), standard[group].mean(axis=1)):
             names = {"condition": f"{row['model']}, failure-aware", "baseline": f"{row['model']}, standard"}
             rows.append(row | names | {"mode": mode})
     return _means_last(rows, COMPARISON, metric)
@@ -132,7 +138,7 @@ def sensitivity() -> pd.DataFrame:
     """The scale fit under each prompt, and each size that is given for DeepSeek-V4-Pro."""
     inferred = scaling().points.set_index("model")["params_b"]
     reported = inferred.copy()
-    reported[_DISPUTED] = model_sizes([_DISPUTED])["params_b"].iloc[0]
+    reported[_DISPUTED] = SizeTables().find(_DISPUTED)["params_b"]
     fits = {}
     for prompt, sizes in product(_PROMPTS, (inferred, reported)):
         rates = {"tsr": _by_mode("tsr", prompt)["P0"], "prr": _by_mode("prr", prompt).mean(axis=1)}

@@ -1,40 +1,107 @@
-"""Whether the order of conditions depends on the judge or on a convention."""
+"""Conditions in order of merit, on the scenarios that all rivals have scored."""
 
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from toolmaze.analysis.counting import ALL, RC_CONVENTIONS
-from toolmaze.analysis.frames import with_all_columns
-from toolmaze.analysis.metrics import summary_rows, with_interval
-from toolmaze.analysis.shared import CONTEST, shared
-from toolmaze.records import Json
+from toolmaze.analysis.conditions import CONTEST
+from toolmaze.analysis.counting import (
+    ALL,
+    FAULTED,
+    JUDGES,
+    NOTHING_SHARED,
+    RATES,
+    RC_CONVENTIONS,
+    choose,
+    shared,
+    with_interval,
+)
+from toolmaze.analysis.metrics import RANKED, summary_rows
+from toolmaze.records import MODES, Json
 
-_COLUMNS = ["suite", "condition", "judge", "rc_over", "ranked_by", *with_interval("score"), "rank"]
+_PLAYER_ORDER = {"model": 0, "agent": 0, "published": 1, "reference": 2}
+_DENOMINATORS = {"prr": "hits", "rc": "rc_episodes", "twin_success": "twin_episodes"}
+
+
+def on_shared(summary: pd.DataFrame) -> pd.DataFrame:
+    """The summary as it is on the scenarios that all compared conditions have scored.
+
+    A condition that is compared with none, or is published, keeps its own figures.
+    """
+    compared = summary["shared_scored"].notna().groupby(summary["condition"]).transform("any")
+    changed = {name: summary[f"shared_{name}"].where(compared, summary[name]) for name in RANKED}
+    return summary.assign(**changed)[~compared | summary["shared_scored"].notna()]
+
+
+def overall(summary: pd.DataFrame) -> pd.DataFrame:
+    """One row per condition, on shared scenarios: models and users' agents, published, then scripted.
+
+    Each kind has its best first. `ranked_by` is the composite, or TSR where a rival has no composite.
+    """
+    rows = on_shared(summary[(summary["level"] == ALL) & (summary["mode"] == ALL)])
+    unranked = (rows["left_out"] == NOTHING_SHARED) | rows["tsr"].isna()
+    rivals = [rows["player"] == "reference", *(rows[name] for name in CONTEST)]
+    by_composite = (rows["composite"].notna() | unranked).groupby(rivals, dropna=False).transform("all")
+    keys = {
+        "kind": rows["player"].map(_PLAYER_ORDER),
+        "worth": -rows["composite"].where(by_composite, rows["tsr"]).mask(unranked).round(9),
+    }
+    ranked_by = pd.Series(np.where(by_composite, "composite", "tsr"), rows.index, "str").mask(unranked)
+    ordered = rows.assign(**keys, ranked_by=ranked_by).sort_values(["kind", *CONTEST, "worth"])
+    return ordered.drop(columns=list(keys))
+
+
+def leaderboard(summary: pd.DataFrame) -> pd.DataFrame:
+    """Each condition's means over levels and modes, on the scenarios that all its rivals have scored.
+
+    Where that is not all that it played, the column `left_out` says what does not count.
+    """
+    board, rates = overall(summary), with_interval("composite", "tsr", "prr", "exposure", "rc")
+    columns = ["condition", "player", *rates, "tasks", "scored", "errored", "hits"]
+    if board["left_out"].notna().any():
+        columns.append("left_out")
+    return board[columns].reset_index(drop=True)
+
+
+def wide(summary: pd.DataFrame, metric: str = "tsr", by: str = "mode") -> pd.DataFrame:
+    """One metric as a printed table has it: a row for each condition, and columns for each mode or level."""
+    choose("metric", metric, (*RATES, "composite"))
+    if choose("axis", by, ("mode", "level")) == "level":
+        rows, order = summary[summary["mode"] == ALL], [*sorted(set(summary["level"]) - {ALL}), ALL]
+    else:
+        rows, order = summary[summary["level"] == ALL], [*MODES, FAULTED]
+        if metric in ("tsr", "composite"):  # the others are the same over all modes as over the faulted
+            order.append(ALL)
+    table = overall(summary)[["condition", "player"]].set_index("condition")
+    for name in order:
+        if len(part := rows[(rows[by] == name) & rows[metric].notna()].set_index("condition")):
+            table[with_interval(name)] = part[with_interval(metric)].reindex(table.index).to_numpy()
+            table[f"{name}_n"] = part[_DENOMINATORS.get(metric, "scored")]
+    return table.reset_index()
 
 
 def rankings(results: pd.DataFrame) -> pd.DataFrame:
     """The composite and rank of each condition under both judges and both RC conventions.
 
-    Rivals are ranked on the scenarios that all have scored, and `left_out` says what else each played. Where
-    one has no composite, they are ranked by TSR. Scripted agents are not ranked.
+    Where one rival has no composite, they are ranked by TSR. Scripted agents are not ranked.
     """
-    played, table = with_all_columns(results[results["player"] != "reference"]), []
-    for _, rivals in played.groupby(CONTEST, dropna=False):
+    table = []
+    for _, rivals in results[results["player"] != "reference"].groupby(CONTEST, dropna=False):
         found = shared(rivals)
         rows: list[Json] = [
             row | {"judge": judge, "rc_over": rc_over, "left_out": found.left_out.get(row["condition"])}
-            for judge, rc_over in product(("ours", "paper"), RC_CONVENTIONS)
-            for row in summary_rows(found.rows, judge, rc_over, by_level=False)
-            if row["mode"] == ALL and not np.isnan(row["tsr"])
+            for judge, rc_over in product(JUDGES, RC_CONVENTIONS)
+            for row in summary_rows(found.rows, judge, rc_over, in_detail=False)
+            if not np.isnan(row["tsr"])
         ]
         measure = "tsr" if any(np.isnan(row["composite"]) for row in rows) else "composite"
         for row in rows:
             scores = {f"score{end}": row[measure + end] for end in ("", "_low", "_high")}
             table.append(row | scores | {"ranked_by": measure})
-    columns = [*_COLUMNS, *CONTEST[1:], "left_out"]
-    ranked = pd.DataFrame(table, columns=columns).astype({"score": float, "left_out": "str"})
+    columns = ["suite", "condition", "judge", "rc_over", "ranked_by", *with_interval("score"), "rank"]
+    ranked = pd.DataFrame(table, columns=[*columns, *CONTEST[1:], "left_out"])
+    ranked = ranked.astype({"score": float, "left_out": "str"})
     keys = [ranked[name] for name in (*CONTEST, "judge", "rc_over")]
     ranks = ranked["score"].round(9).groupby(keys, dropna=False).rank(ascending=False, method="min")
     return ranked.assign(rank=ranks.astype("Int64"))
@@ -42,8 +109,6 @@ def rankings(results: pd.DataFrame) -> pd.DataFrame:
 
 def ranking_holds(ranked: pd.DataFrame) -> bool | None:
     """Whether all of `rankings` agree. None where there is nothing to rank, or only one judge."""
-    counts = ranked.groupby([name for name in CONTEST if name in ranked], dropna=False)[
-        ["judge", "condition"]
-    ]
-    contested = ranked[(counts.transform("nunique") > 1).all(axis=1)]
+    counts = ranked.groupby(CONTEST, dropna=False)[["judge", "condition"]].transform("nunique")
+    contested = ranked[(counts > 1).all(axis=1)]
     return None if contested.empty else bool((contested.groupby("condition")["rank"].nunique() == 1).all())

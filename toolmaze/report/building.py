@@ -76,9 +76,9 @@ def _sections(notebooks: str | Path | None, with_recorded: bool) -> list[Path]:
 
 def _check_sizes(sizes: str | Path | None) -> None:
     if sizes:
-        from toolmaze.analysis.scaling import model_sizes
+        from toolmaze.analysis.sizes import given_sizes
 
-        model_sizes([], sizes)
+        given_sizes(sizes)
 
 
 def build(

@@ -12,7 +12,7 @@ import pandas as pd
 
 from toolmaze.analysis import load, scale_points
 from toolmaze.analysis.counting import choose
-from toolmaze.analysis.scaling.fit import MEASURES
+from toolmaze.analysis.scaling import MEASURES
 from toolmaze.paths import DATA
 from toolmaze.records import Json
 

@@ -10,9 +10,9 @@ from typing import Self
 import pandas as pd
 
 from toolmaze.analysis import load, summarize
+from toolmaze.analysis.conditions import short_names
 from toolmaze.analysis.counting import choose
 from toolmaze.analysis.frames import TASK, of_families
-from toolmaze.analysis.labels import short_names
 from toolmaze.diagnosis import Diagnosis, examine, holds_traces
 from toolmaze.errors import UserError
 from toolmaze.paths import DATA

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from toolmaze.analysis.compare import CANNOT_TELL, PERSISTENCE
 from toolmaze.analysis.counting import FAULTED
+from toolmaze.analysis.differences import CANNOT_TELL, PERSISTENCE
 from toolmaze.analysis.figures.layout import (
     dots,
     forest,

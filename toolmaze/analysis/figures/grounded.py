@@ -3,6 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from toolmaze.analysis.conditions import short_names
 from toolmaze.analysis.figures.effects import difference_panels, tested_rows, with_verdict_key
 from toolmaze.analysis.figures.layout import (
     canvas,
@@ -19,7 +20,6 @@ from toolmaze.analysis.figures.layout import (
     room,
 )
 from toolmaze.analysis.figures.style import palette, styled, wrapped
-from toolmaze.analysis.frames import short_names
 
 _HABIT_TITLES = {
     "grounding": "Grounded calls, higher is better",

@@ -23,7 +23,8 @@ from toolmaze.analysis.figures.layout import (
     room,
 )
 from toolmaze.analysis.figures.style import INK, METRICS, PLAYERS, colour_of, styled, wrapped
-from toolmaze.analysis.metrics import overall, summarize
+from toolmaze.analysis.metrics import summarize
+from toolmaze.analysis.ranking import overall
 from toolmaze.records import MODES
 
 _PERCENT_TICKS = range(0, 101, 25)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from toolmaze.analysis.conditions import CONTEST
+from toolmaze.analysis.counting import NOTHING_SHARED
 from toolmaze.analysis.frames import of_families
-from toolmaze.analysis.metrics import on_shared, overall
-from toolmaze.analysis.shared import CONTEST, NOTHING_SHARED
+from toolmaze.analysis.ranking import on_shared, overall
 from toolmaze.records import MODES
 from toolmaze.report.findings.phrases import Row, listed, opening, percent, rows, spread, subjects, who
 from toolmaze.report.study import Source

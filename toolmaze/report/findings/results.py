@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from toolmaze import analysis
-from toolmaze.analysis.compare import CANNOT_TELL
+from toolmaze.analysis.differences import CANNOT_TELL
 from toolmaze.analysis.frames import TASK, of_families
-from toolmaze.analysis.scaling.fit import NAMES
-from toolmaze.analysis.scaling.inputs import Sizes
+from toolmaze.analysis.scaling import NAMES
+from toolmaze.analysis.sizes import Sizes
 from toolmaze.report.findings.phrases import (
     hedge,
     listed,

@@ -1,7 +1,7 @@
-"""Differences in percentage points, paired by task, with Holm's correction over each table."""
+"""The one paired comparison, and the tables of it, which have Holm's correction."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from math import ceil, sqrt
 
@@ -9,11 +9,22 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from toolmaze.analysis.counting import ALL, FAULTED, Sample, choose, conditions, judged, mode_groups
-from toolmaze.analysis.estimates import ALPHA, Difference, Ints, Mask, Z, difference
-from toolmaze.analysis.metrics import with_interval
-from toolmaze.analysis.settings import FOLDER, SETTINGS, of_guards
-from toolmaze.analysis.shared import paired
+from toolmaze.analysis.conditions import CONTEST, FOLDER, SETTINGS, of_guards
+from toolmaze.analysis.counting import (
+    ALL,
+    FAULTED,
+    Sample,
+    choose,
+    codes,
+    conditions,
+    judged,
+    may_have_twin,
+    mode_groups,
+    weighted,
+    with_interval,
+)
+from toolmaze.analysis.estimates import ALPHA, Ints, Mask, Z, difference
+from toolmaze.analysis.frames import SCENARIO, is_scored, keys_of
 from toolmaze.errors import UserError
 from toolmaze.records import EXPLICIT_MODES, IMPLICIT_MODES, MODES, PERMANENT_MODES, Json
 
@@ -26,7 +37,7 @@ FACTORS: dict[str, tuple[list[str], str | None]] = {
     "tool_format": (["tool_format"], "native"),
     "error_help": (["error_help"], ""),
     "start": (["start"], "beginning"),
-    "condition": ([name for name in SETTINGS if name not in ("suite", "suite_version", "start")], None),
+    "condition": ([name for name in SETTINGS if name not in CONTEST], None),
 }
 PERSISTENCE = {
     "transient": (["P1"], ["P3"]),
@@ -36,43 +47,70 @@ PERSISTENCE = {
 _TEST = [*with_interval("difference"), "tasks", "task_sd", "p"]
 COMPARISON = ["condition", "baseline", "player", "metric", "mode", "value", "baseline_value", *_TEST]
 GAP = ["condition", "player", "metric", "faults", "explicit", "implicit", *_TEST]
-_EXTRAS = {"extra_tool_calls": "tool_calls", "extra_model_calls": "model_calls", "extra_tokens": "tokens"}
+_EXTRAS = ("extra_tool_calls", "extra_model_calls", "extra_tokens")
 
 _Side = tuple[Json, pd.DataFrame]
 
 
-def _test_columns(result: Difference, tasks: int) -> Json:
-    return result.estimate.columns("difference") | {
-        "tasks": tasks,
-        "task_sd": result.task_sd * 100,
-        "p": result.p,
-    }
+class Paired:
+    """Two sides' rows on the scenarios that both have scored. The column `first` tells them apart."""
+
+    def __init__(
+        self, first: pd.DataFrame, second: pd.DataFrame, judge: str = "ours", rc_over: str = "hits"
+    ) -> None:
+        both = pd.concat([first.assign(first=True), second.assign(first=False)], ignore_index=True)
+        both = both[is_scored(both)]
+        sides = both["first"].groupby(codes(keys_of(both, SCENARIO))).transform("nunique")
+        self.rows = weighted(both[sides == 2], "first")
+        self.sample = Sample(self.rows, judge, rc_over)
+        self.modes = mode_groups(self.rows["mode"].unique())
+
+    def sides(self, modes: Iterable[str]) -> tuple[Mask, Mask]:
+        keep, first = self.sample.in_modes(modes), self.rows["first"].to_numpy(dtype=bool)
+        return keep & first, keep & ~first
+
+    def difference(self, metric: str = "tsr", modes: Iterable[str] = MODES, alpha: float = ALPHA) -> Json:
+        """The first side less the second, in points. Empty if a side has nothing to count, or is unknown."""
+        cell = self.sample.level * len(MODES) + self.sample.mode
+        return _contrast(self.sample, metric, *self.sides(modes), cell, alpha)
+
+
+def _contrast(
+    sample: Sample, metric: str, first: Mask, second: Mask, cell: Ints, alpha: float = ALPHA
+) -> Json:
+    """Only over the cells in which both sides have something to count."""
+    counted = sample.counts(metric).whole > 0
+    common = np.isin(cell, np.intersect1d(cell[first & counted], cell[second & counted]))
+    one, other = sample.average(metric, first & common), sample.average(metric, second & common)
+    if one is None or other is None:
+        return {}
+    found = difference(one, other, alpha=alpha)
+    row: Json = {"value": one.value * 100, "baseline_value": other.value * 100, "p": found.p}
+    row |= {"tasks": np.count_nonzero(one.weight + other.weight), "task_sd": found.task_sd * 100}
+    return row | found.estimate.columns("difference")
 
 
 def corrected(rows: list[Json], columns: list[str]) -> pd.DataFrame:
     """Adds `p_holm` and `verdict`. Scripted agents are corrected apart, so they cost models no power."""
-    from statsmodels.stats.multitest import multipletests
-
     table = pd.DataFrame(rows, columns=columns).astype({"p": float, "difference": float, "tasks": "Int64"})
     table["p_holm"] = np.nan
-    tested = table[table["p"].notna()]
-    for _, family in tested.groupby(tested["player"] == "reference"):
-        table.loc[family.index, "p_holm"] = multipletests(family["p"], method="holm")[1]
+    for _, p in table["p"].dropna().sort_values().groupby(table["player"] == "reference"):
+        table.loc[p.index, "p_holm"] = (p * np.arange(len(p), 0, -1)).cummax().clip(upper=1)
     direction = np.where(table["difference"] > 0, "higher", "lower")
     verdict = pd.Series(np.where(table["p_holm"] < ALPHA, direction, CANNOT_TELL), dtype="str")
     return table.assign(verdict=verdict.where(table["p"].notna()))
 
 
 def _differ_only_in(one: Json, other: Json, free: list[str]) -> bool:
-    for name in set(SETTINGS) - {*free, "settings"}:
-        if len({None if pd.isna(side[name]) else side[name] for side in (one, other)}) > 1:
-            return False
+    if any(str(one[name]) != str(other[name]) for name in SETTINGS if name not in (*free, "settings")):
+        return False
     if "settings" in free:
         return True
-    first, second = (json.loads(side["settings"]) for side in (one, other))
+    first, second = json.loads(one["settings"]), json.loads(other["settings"])
     # A folder is named only for a condition that several folders hold.
     ignored = {FOLDER} - (first.keys() & second.keys())
-    ignored |= {key for key in first | second if "guards" in free and of_guards(key)}
+    if "guards" in free:
+        ignored |= set(filter(of_guards, first | second))
     return all(first.get(key, ...) == second.get(key, ...) for key in (first | second).keys() - ignored)
 
 
@@ -81,54 +119,44 @@ def _pairs(results: pd.DataFrame, factor: str) -> Iterator[tuple[_Side, _Side]]:
     sides = [side for side in conditions(results) if factor == "guards" or side[0]["player"] != "reference"]
 
     def is_usual(side: _Side) -> bool:
-        return usual is not None and ("" if pd.isna(side[0][factor]) else side[0][factor]) == usual
+        return bool(("" if pd.isna(side[0][factor]) else side[0][factor]) == usual)
 
     for first, second in combinations(sides, 2):
-        if not _differ_only_in(first[0], second[0], free):
-            continue
-        if usual is None or (is_usual(second) and not is_usual(first)):
-            yield first, second
-        elif is_usual(first) and not is_usual(second):
-            yield second, first
-
-
-def _contrast(sample: Sample, metric: str, first: Mask, second: Mask, match: Ints) -> Json | None:
-    """`first - second` over the cells (as `match` codes them) in which both have something to count."""
-    counted = sample.counts(metric).whole > 0
-    shared = np.isin(match, np.intersect1d(match[first & counted], match[second & counted]))
-    one, other = (sample.average(metric, side & shared) for side in (first, second))
-    if one is None or other is None:
-        return None
-    tasks = int(np.count_nonzero(one.weight + other.weight))
-    return {"value": one.value * 100, "baseline_value": other.value * 100} | _test_columns(
-        difference(one, other), tasks
-    )
+        if _differ_only_in(first[0], second[0], free) and (
+            usual is None or is_usual(first) != is_usual(second)
+        ):
+            yield (second, first) if is_usual(first) else (first, second)
 
 
 def _comparisons(
     results: pd.DataFrame, factor: str, metric: str, modes: Sequence[str] | None, judge: str, rc_over: str
 ) -> Iterator[Json]:
     choose("metric", metric, ("tsr", "prr", "rc", "twin_success"))
-    modes = [modes] if isinstance(modes, str) else modes
-    for mode in modes or ():
+    modes = [modes] if isinstance(modes, str) else modes or []
+    for mode in modes:
         choose("mode", mode, [*MODES, FAULTED, ALL])
-    for (identity, rows), (baseline, baseline_rows) in _pairs(judged(results, judge), factor):
-        both = paired(rows, baseline_rows, metric if metric == "twin_success" else None)
-        both = both.assign(tokens=both["prompt_tokens"] + both["completion_tokens"])
-        sample, first = Sample(both, judge, rc_over), both["first"].to_numpy(dtype=bool)
-        cell = sample.level * len(MODES) + sample.mode
-        groups = mode_groups(both["mode"].unique())
-        if modes is None:
-            # The pooled row would only repeat a test where one mode is all that it holds.
-            groups = {name: group for name, group in groups.items() if name in MODES or len(group) > 1}
-        for name in modes or [name for name in groups if name != ALL]:
-            keep = sample.in_modes(groups.get(name, ()))
-            if row := _contrast(sample, metric, keep & first, keep & ~first, cell):
-                row |= identity | {"baseline": baseline["condition"], "metric": metric, "mode": name}
-                for extra, column in _EXTRAS.items() if factor == "guards" else ():
-                    sides = (sample.average(column, keep & side) for side in (first, ~first))
-                    row |= difference(*sides, rates=False).estimate.columns(extra, scale=1)
-                yield row
+    results = judged(results, judge)
+    if metric == "twin_success":
+        results = results[may_have_twin(results)]
+    used = (
+        results["tool_calls"],
+        results["model_calls"],
+        results["prompt_tokens"] + results["completion_tokens"],
+    )
+    results = results.assign(**dict(zip(_EXTRAS, used, strict=True)))
+    for (identity, rows), (baseline, baseline_rows) in _pairs(results, factor):
+        pair = Paired(rows, baseline_rows, judge, rc_over)
+        # The pooled row would only repeat a test where one mode is all that it holds.
+        usual = [
+            name for name, group in pair.modes.items() if name in MODES or (name == FAULTED and group[1:])
+        ]
+        for mode in modes or usual:
+            if row := pair.difference(metric, pair.modes.get(mode, ())):
+                if factor == "guards":
+                    for extra in _EXTRAS:
+                        means = (pair.sample.average(extra, side) for side in pair.sides(pair.modes[mode]))
+                        row |= difference(*means, rates=False).estimate.columns(extra, scale=1)
+                yield row | identity | {"baseline": baseline["condition"], "metric": metric, "mode": mode}
 
 
 def compare(

@@ -26,10 +26,8 @@ def look_sizes(tasks: int) -> list[int]:
 
 
 def _crossing(limit: float, scores: Floats, mass: Floats, step: float, target: float) -> float:
-    return (
-        float(mass @ (special.ndtr((scores - limit) / step) + special.ndtr((-limit - scores) / step)))
-        - target
-    )
+    beyond = special.ndtr((scores - limit) / step) + special.ndtr((-limit - scores) / step)
+    return float(mass @ beyond) - target
 
 
 @cache
@@ -64,10 +62,10 @@ def decide(low: float, high: float, margin: float) -> Decision:
 def without_flips(found: Estimate, changes: Floats, alpha: float) -> Estimate:
     """Where no scenario got worse, the lower limit is the share of scenarios that could have gone unseen.
 
-    The same holds for the upper limit. This takes a task's scenarios as independent, so it is not for a look
-    that could be followed by another.
+    All is in points. The same holds for the upper limit. This takes a task's scenarios as independent, so it
+    is not for a look that could be followed by another.
     """
-    unseen = 1 - alpha ** (1 / len(changes))
+    unseen = 100 * (1 - alpha ** (1 / len(changes)))
     low = found.low if (changes < 0).any() else max(found.low, -unseen)
     return Estimate(found.value, low, found.high if (changes > 0).any() else min(found.high, unseen))
 
@@ -117,11 +115,8 @@ class Schedule(Record):
         """
         names = task_names(rows)
         if self.is_over and names.nunique() <= self.looks[-1].played:
-            last = len(self.looks) - 1
-            looked_at = names.isin(self.order[: self.sizes[last]]) & ~rows["trial_id"].isin(
-                self.looks[-1].unscored
-            )
-            return rows[looked_at], last
+            last, unscored = len(self.looks) - 1, rows["trial_id"].isin(self.looks[-1].unscored)
+            return rows[names.isin(self.order[: self.sizes[last]]) & ~unscored], last
         reached = sum(size <= names.nunique() for size in self.sizes)
         return rows, max(reached - 1, 0)
 
@@ -135,7 +130,8 @@ class Schedule(Record):
         found = ""
         if look.interval:
             found = f", {look.difference:+z.1f} points ({look.interval[0]:z.1f} to {look.interval[1]:z.1f})"
+        since = " More tasks were played afterwards." if task_names(rows).nunique() > look.played else ""
         return (
             f"{compared}, and {ended} {self.sizes[-1]:,} tasks (look {len(self.looks)} of {len(self.sizes)}) "
-            f"with the verdict '{look.verdict}'{found}, at a margin of {self.margin:g}."
-        ) + " More tasks were played afterwards." * (task_names(rows).nunique() > look.played)
+            f"with the verdict '{look.verdict}'{found}, at a margin of {self.margin:g}.{since}"
+        )

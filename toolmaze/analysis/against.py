@@ -1,0 +1,158 @@
+"""`--against`: which tasks to play next, and when a condition can be told from its like in an old run."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import pandas as pd
+
+from toolmaze.analysis.comparison import (
+    MARGIN,
+    checked_margin,
+    compared,
+    counterpart,
+    other_tasks,
+    players,
+    require_known,
+)
+from toolmaze.analysis.conditions import condition_row
+from toolmaze.analysis.estimates import ALPHA
+from toolmaze.analysis.frames import scenario_key
+from toolmaze.analysis.runs import Run
+from toolmaze.analysis.stopping import (
+    Decision,
+    Look,
+    Schedule,
+    look_alphas,
+    look_sizes,
+    task_name,
+    task_names,
+)
+from toolmaze.errors import Unfinished, UserError
+from toolmaze.records import UNSCORED, Json, Scenario, content_id, seeded
+from toolmaze.store import Condition
+
+TaskKey = tuple[str, int, str, str]  # suite, seed, level and id
+
+_PLAN = ("old_results", "margin", "order", "sizes")
+MOST_UNSCORED = 0.1  # of a look's episodes. With more, what is left may no longer stand for the whole
+
+
+def balanced_order(tasks: Iterable[TaskKey]) -> list[TaskKey]:
+    """A seeded order in which any first part holds each level in proportion to its size."""
+    by_level: dict[str, list[TaskKey]] = defaultdict(list)
+    for task in sorted(tasks):
+        by_level[task[2]].append(task)
+    rng = seeded("gate", sorted(by_level))
+    places: dict[TaskKey, tuple[float, float]] = {}
+    for own in by_level.values():
+        rng.shuffle(own)
+        places |= {task: ((index + 0.5) / len(own), rng.random()) for index, task in enumerate(own)}
+    return sorted(places, key=places.__getitem__)
+
+
+class EarlyStop:
+    """One condition against its like in an old run.
+
+        while batch := stop.next_batch():
+            ...  # plan and play all of the condition's trials of these tasks
+            stop.look(load(out))
+            ...  # store stop.to_json()
+
+    A task that the old run has not scored is not played. `stored` is the last `to_json()`, whose looks stand
+    if the plan is the same. `gates` is how many conditions share the 5% of false alarms.
+    """
+
+    def __init__(
+        self,
+        old: Run,
+        condition: Condition,
+        scenarios: Iterable[Scenario],
+        margin: float = MARGIN,
+        *,
+        label: str | None = None,
+        stored: Json | None = None,
+        gates: int = 1,
+    ) -> None:
+        self._condition, olds = condition, players(old, "old")
+        tasks: dict[TaskKey, set[str]] = defaultdict(set)
+        suite_version = None
+        for one in scenarios:
+            tasks[one.suite, one.seed, one.level, one.task_id].add(scenario_key(one))
+            suite_version = one.suite_version
+        own = condition_row(condition) | {"suite_version": suite_version, "model_label": label}
+        rows = counterpart(own | {"condition": label or condition.name}, olds)
+        if rows is None:
+            raise other_tasks(olds, own)
+        require_known(rows, "old")
+        planned = {key for keys in tasks.values() for key in keys}
+        self._old = rows[rows["success"].notna() & rows["scenario"].isin(planned)]
+        scored = set(self._old["scenario"])
+        self._order = balanced_order(task for task, keys in tasks.items() if keys & scored)
+        if not self._order:
+            raise UserError(
+                "The old run has scored none of these scenarios. Choose its seed and task settings."
+            )
+        self.skipped = len(tasks) - len(self._order)
+        sizes = tuple(look_sizes(len(self._order)))
+        old_results = sorted(map(str, zip(self._old["scenario"], self._old["success"], strict=True)))
+        self._schedule = Schedule(
+            against=str(rows["condition"].iloc[0]),
+            old_results=content_id(old_results),
+            margin=checked_margin(margin),
+            order=tuple(task_name(*task[1:]) for task in self._order),
+            sizes=sizes,
+            alphas=look_alphas(sizes, ALPHA / gates),
+        )
+        earlier = Schedule.model_validate(stored) if stored else self._schedule
+        if all(getattr(earlier, name) == getattr(self._schedule, name) for name in _PLAN):
+            self._schedule = earlier.model_copy(update={"against": self._schedule.against})
+
+    @property
+    def verdict(self) -> Decision | None:
+        """None until the run may stop."""
+        return self._schedule.looks[-1].verdict if self._schedule.is_over else None
+
+    def reached(self) -> list[TaskKey]:
+        """The tasks of the looks that have been taken."""
+        return self._order[: (0, *self._schedule.sizes)[len(self._schedule.looks)]]
+
+    def next_batch(self) -> list[TaskKey]:
+        """The tasks to play before the next look. None are left once the verdict is in."""
+        if self._schedule.is_over:
+            return []
+        return self._order[len(self.reached()) : self._schedule.sizes[len(self._schedule.looks)]]
+
+    def look(self, new: Run) -> Decision | None:
+        """Takes the next look, once its batch is played. With too much unscored, it raises `Unfinished`."""
+        schedule, number = self._schedule, len(self._schedule.looks)
+        if schedule.is_over:
+            return self.verdict
+        results = new.scenario_results()
+        own = [name for name, condition in new.conditions.items() if condition.id == self._condition.id]
+        rows = results[results["condition"].isin(own)]
+        names = task_names(rows)
+        due = rows[names.isin(schedule.order[: schedule.sizes[number]])]
+        unscored = self._unscored(due, schedule.sizes[number])
+        is_last = number == len(schedule.sizes) - 1
+        found = compared(self._old, due, schedule.margin, schedule.alphas[number], is_last)
+        look = Look(
+            verdict=found.verdict if found else "cannot tell",
+            difference=found.difference if found else None,
+            interval=found.interval if found else None,
+            played=names.nunique(),
+            unscored=unscored,
+        )
+        self._schedule = schedule.model_copy(update={"looks": (*schedule.looks, look)})
+        return self.verdict
+
+    def _unscored(self, due: pd.DataFrame, tasks: int) -> tuple[str, ...]:
+        unscored = due.loc[due["outcome"].isin(UNSCORED), "trial_id"]
+        if len(unscored) > MOST_UNSCORED * len(due) or task_names(due).nunique() < tasks:
+            raise Unfinished(
+                f"Too many episodes of {self._condition.name} have no score to compare it with the old run. "
+                "Run the same command to play them again."
+            )
+        return tuple(unscored)
+
+    def to_json(self) -> Json:
+        return self._schedule.model_dump(mode="json")
