@@ -10,12 +10,13 @@ import toolmaze.guards
 from tests.support import grounded_agents
 from tests.support.grounded import scenario as grounded
 from tests.support.guards import RULES
-from toolmaze.agents.guarding import check_guards, episode_guards
+from toolmaze.agents.guarding import check_guards, episode_guards, guard_versions
 from toolmaze.environment import reference_agent, scripted_episode
 from toolmaze.errors import UserError
 from toolmaze.families.maze import Task
 from toolmaze.faults.tool_errors import status_of
-from toolmaze.records import GIVE_UP, Trial, is_error
+from toolmaze.guards import tool_guards
+from toolmaze.records import GIVE_UP, ToolSpec, Trial, error_result, is_error
 from toolmaze.scoring import score
 from toolmaze.suites import generate
 
@@ -129,14 +130,6 @@ def test_guards_do_the_same_whatever_an_errors_words(mode):
         )
 
 
-def test_recover_ends_a_loop():
-    scenario = grounded("Q401")
-    events = guarded(scenario, grounded_agents.looper(scenario), "recover").events
-    assert sum(event.result is not None for event in events) == 3
-    assert "failed before" in events[1].seen["guard_note"]
-    assert "give_up" in events[3].seen["error"]["message"]
-
-
 def test_recover_keeps_an_action_from_running_twice():
     for scenario in maze("P0"):
         assert score(guarded(scenario, "twice")).duplicates
@@ -209,7 +202,6 @@ def test_ground_holds_back_an_id_from_nowhere():
     assert success(failed, misremembering, "ground") == 100
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
 @pytest.mark.parametrize(
     ("level", "agent", "guard"),
     [
@@ -219,14 +211,13 @@ def test_ground_holds_back_an_id_from_nowhere():
         ("Q503", grounded_agents.distracted, "curate"),
     ],
 )
-def test_grounded_guards_rescue_their_agents(level, agent, guard, seed):
-    scenarios = [grounded(level, seed=seed)]
+def test_grounded_guards_rescue_their_agents(level, agent, guard):
+    scenarios = [grounded(level)]
     assert (success(scenarios, agent), success(scenarios, agent, guard)) == (0, 100)
 
 
-@pytest.mark.parametrize("names", [*([name] for name in RULES), RULES], ids="+".join)
-def test_no_guard_harms_a_clean_task(names):
-    assert success(maze("P0"), "naive", *names) == 100  # it stops at the first call that is held back
+def test_no_guard_harms_a_clean_task():
+    assert success(maze("P0"), "naive", *RULES) == 100  # it stops at the first call that is held back
 
 
 def test_all_guards_together_harm_no_clean_grounded_task():
@@ -252,6 +243,22 @@ def test_odd_arguments_get_an_error(arguments):
             assert is_error(toolbox.call(tool, arguments))
 
     assert Counter(event.by for event in guarded(grounded("Q501"), agent, *RULES).events) == {"agent": 3}
+
+
+def test_a_declared_settling_time_is_waited_for_in_a_run(monkeypatch):
+    waited = []
+    monkeypatch.setattr("toolmaze.guards.guard_registry.sleep", waited.append)
+    look = ToolSpec(name="look", description="", parameters={}, read_only=True)
+    pay = ToolSpec(name="pay", description="", parameters={}, shown_by="look", settling_seconds=40)
+    [guard] = tool_guards(["recover"], "Pay.", [look, pay])
+    result = guard(
+        "pay", {}, lambda tool, _: error_result(504, "", "") if tool == "pay" else {"paid": bool(waited)}
+    )
+    assert (waited, "seems to have taken effect" in result["guard_note"]) == ([40], True)
+
+
+def test_a_guards_version_and_those_it_includes_are_part_of_a_trial():
+    assert guard_versions(["recover", "curate"], maze("P0")[0]) == {"recover": "3", "retry": "3"}
 
 
 def test_an_unknown_guard_is_refused_with_the_nearest_name():

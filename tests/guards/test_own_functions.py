@@ -90,6 +90,15 @@ def test_an_exception_that_is_not_mended_is_raised_as_it_was(error, calls):
     assert (raised.value, get.calls) == (error, calls)
 
 
+def test_recover_ends_a_loop():
+    get = scripted("get", {"error": {"status": 400, "message": "No."}})
+    guarded = guard_tools("recover", reads=[get])["get"]
+    results = [guarded("A-1") for _ in range(5)]
+    assert get.calls == 3
+    assert "failed before" in results[1]["guard_note"]
+    assert "stop and say so" in results[3]["error"]["message"]
+
+
 def test_an_action_is_never_repeated():
     order = scripted("order", TimeoutError(), GOOD)
     with pytest.raises(TimeoutError) as raised:

@@ -7,7 +7,7 @@ from datetime import date
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from toolmaze.guards.steps import FREE_TEXT, quoted, words
+from toolmaze.guards.steps import FREE_TEXT, NOTE, quoted, words
 from toolmaze.records import Json, ToolSpec
 from toolmaze.scoring.values import canonical, is_number, leaves
 
@@ -35,6 +35,15 @@ _FLOORS = words("min minimum")
 _BEGINNINGS = words("created issued opened start started")
 _ENDINGS = words("deadline due end expires expiry")
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+DEEPEST, MOST_ROWS = 4, 50
+_ENVELOPE = words("code error ok status success")
+_ROWS = words("data document entry hit item match matche record result row")
+_COUNT = words("count n num number total")
+_PAGING = words("cursor limit max more next offset page per size skip start top truncated")
+_PAST_THE_START = words("after cursor offset page skip start")
+_PAGE_SIZES = (5, 10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000)
+FIELD_NAME = re.compile(r"[^\W\d][^\W\d]*\d?")  # other keys are data, such as ids and dates
+_BROKEN_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:.*[^\]}\s]\s*', re.DOTALL)
 
 
 def json_type(value: Any) -> str:
@@ -122,3 +131,67 @@ def _flaw(name: frozenset[str], value: Any) -> str | None:
         if abs(value) > _HUGE and not name & _MAY_BE_HUGE:
             return "is implausibly large"
     return None
+
+
+def _holds_nothing(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(_holds_nothing, value.values() if isinstance(value, dict) else value))
+    return is_blank(value)
+
+
+def is_empty(result: Json) -> bool:
+    return _holds_nothing({k: v for k, v in result.items() if k != NOTE and not words(k) <= _ENVELOPE})
+
+
+def parts_of(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """A result and its parts, by path. `orders[].id` is a field of each of the `orders`."""
+    yield path, value
+    if isinstance(value, dict) and depth < DEEPEST:
+        for name, inner in value.items():
+            if name != NOTE and FIELD_NAME.fullmatch(name):
+                yield from parts_of(inner, f"{path}.{name}".lstrip("."), depth + 1)
+    elif isinstance(value, list) and depth < DEEPEST:
+        for row in value[:MOST_ROWS]:
+            if isinstance(row, dict):  # the cells of a table's row may be of any type
+                yield from parts_of(row, f"{path}[]", depth + 1)
+
+
+def incomplete(arguments: Json, result: Json) -> str | None:
+    """What a result itself shows to be missing from it."""
+    text = result.get("result")
+    if isinstance(text, str) and _BROKEN_JSON.fullmatch(text):
+        return "it is cut off"
+    for _, part in parts_of(result):
+        if isinstance(part, dict) and (missing := _missing_rows(arguments, part)):
+            return missing
+    return None
+
+
+def _missing_rows(arguments: Json, part: Json) -> str | None:
+    # A count may stand beside the rows, or in an object such as `meta`.
+    beside = {k: v for inner in part.values() if isinstance(inner, dict) for k, v in inner.items()} | part
+    lists = {name: rows for name, rows in part.items() if isinstance(rows, list)}
+    paging = {k: v for k, v in (arguments | beside).items() if words(k) & _PAGING and v}
+    if any(words(k) & _PAST_THE_START and v != 1 for k, v in paging.items() if k in arguments):
+        return None
+    for name, rows in lists.items():
+        for field, count in beside.items():
+            if not is_number(count) or count != int(count) or count <= len(rows):
+                continue
+            if not _counts(field, name, alone=len(lists) == 1, bare=len(part.keys() - _ENVELOPE) == 2):
+                continue
+            # A total beside some items may be their price, and a round number of rows may be one page.
+            priced = words(field) == {"total"} and not words(name) <= _ROWS - {"item"}
+            if not rows or not (paging or priced or len(rows) in _PAGE_SIZES):
+                return f"{field} is {count}, but {name} holds {len(rows)}"
+    return None
+
+
+def _counts(field: str, rows: str, alone: bool, bare: bool) -> bool:
+    """Whether the field is the number of the rows. `bare` says that the two are all there is."""
+    counted = words(field) - _COUNT - {"of"}
+    if not words(field) & _COUNT:
+        return False
+    if counted and counted <= words(rows):
+        return True
+    return alone and counted <= _ROWS and (bare or words(rows) <= _ROWS or "total" not in words(field))

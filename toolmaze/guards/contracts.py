@@ -15,17 +15,19 @@ from pydantic import Field, ValidationError, model_validator
 from toolmaze.errors import UserError
 from toolmaze.guards.catalog import main_field
 from toolmaze.guards.common_sense import (
+    FIELD_NAME,
     Violation,
     against_common_sense,
     dates_out_of_order,
     day_of,
     echoes,
     is_blank,
+    is_empty,
     json_type,
     out_of_order,
+    parts_of,
 )
-from toolmaze.guards.outlines import Outline
-from toolmaze.guards.steps import quoted, words
+from toolmaze.guards.steps import NOTE, quoted, words
 from toolmaze.records import Episode, Json, Record, content_id, is_error
 from toolmaze.scoring.values import is_number
 from toolmaze.text.files import read_text
@@ -115,10 +117,8 @@ class ToolContract(Record):
     @model_validator(mode="after")
     def _orders_compare_known_fields(self) -> Self:
         for pair in self.orders:
-            if (
-                not set(pair) <= set(self.fields)
-                or {self.fields[name].types for name in pair} not in _ORDERED
-            ):
+            types = {self.fields[name].types if name in self.fields else () for name in pair}
+            if types not in _ORDERED:
                 raise ValueError(f"{pair} cannot be compared")
         return self
 
@@ -179,6 +179,66 @@ def _table(keys: Sequence[str], values: Sequence[str]) -> dict[str, str]:
     return table if holds and varied and confirmations >= max(FEWEST_EXAMPLES, len(table)) else {}
 
 
+class Outline(Record):
+    """The shape of a tool's results, by the paths of `parts_of`."""
+
+    examples: int = 1
+    types: dict[str, tuple[str, ...]] = {}  # of the values that were not null
+    fields: dict[str, tuple[str, ...]] = {}  # those that an object always had; the result itself is ""
+    was_empty: bool = False
+
+    @classmethod
+    def of(cls, result: Json) -> Self:
+        types: dict[str, set[str]] = defaultdict(set)
+        fields: dict[str, tuple[str, ...]] = {}
+        for path, value in parts_of(result):
+            if value is not None:
+                types[path].add(json_type(value))
+            if isinstance(value, dict):
+                names = fields.get(path, filter(FIELD_NAME.fullmatch, value))
+                fields[path] = tuple(name for name in names if name in value and name != NOTE)
+        kinds = {path: tuple(sorted(found)) for path, found in types.items()}
+        return cls(types=kinds, fields=fields, was_empty=is_empty(result))
+
+    def __add__(self, other: "Outline") -> "Outline":
+        return Outline(
+            examples=self.examples + other.examples,
+            types={
+                path: tuple(sorted({*self.types.get(path, ()), *other.types.get(path, ())}))
+                for path in self.types | other.types
+            },
+            fields={
+                path: tuple(name for name in names if name in self.fields.get(path, names))
+                for path, names in (self.fields | other.fields).items()
+            },
+            was_empty=self.was_empty or other.was_empty,
+        )
+
+    def departure(self, result: Json, settled: bool) -> str | None:
+        """How a result differs. Unless the outline is `settled`, one example cannot show what is optional."""
+        new = Outline.of(result)
+        if new.was_empty:
+            return None if self.was_empty else "it holds nothing, and this tool gave data before"
+        for path, kinds in new.types.items():
+            if strange := path in self.types and set(kinds) - set(self.types[path]):
+                return f"{path} is of type {min(strange)}, and was of type {self.types[path][0]} before"
+        for path, names in new.fields.items():
+            usual = self.fields.get(path, ())
+            gone = [name for name in usual if name not in names]
+            unseen = any(f"{path}.{name}".lstrip(".") not in self.types for name in {*names} - {*usual})
+            if gone and (settled or self.examples > 1 or unseen or 2 * len(gone) >= len(usual)):
+                return f"{path or 'it'} lacks {', '.join(gone[:5])}, which this tool gave before"
+        return None
+
+
+def _examples(clean: Iterable[Example | Episode]) -> Iterator[Example]:
+    for item in clean:
+        if not isinstance(item, Episode):
+            yield item
+        elif not any(event.fault for event in item.events):
+            yield from ((event.tool, event.arguments, event.shown) for event in item.events)
+
+
 def _by_line(records: Mapping[str, Record]) -> str:
     lines = (
         f"{json.dumps(name)}: {one.model_dump_json(exclude_defaults=True)}" for name, one in records.items()
@@ -198,15 +258,9 @@ class Contracts(Record):
     def fit(cls, clean: Iterable[Example | Episode], fitted_on: str = "") -> Self:
         """Learns from `(tool, arguments, result)` triples or episodes. Errors and faults are left out."""
         calls: dict[str, dict[str, tuple[Json, Json]]] = defaultdict(dict)
-        for item in clean:
-            if isinstance(item, Episode):
-                faulted = any(event.fault for event in item.events)
-                examples = [] if faulted else [(one.tool, one.arguments, one.shown) for one in item.events]
-            else:
-                examples = [item]
-            for tool, arguments, result in examples:
-                if isinstance(result, dict) and not is_error(result):
-                    calls[tool][content_id([arguments, result])] = (arguments, result)
+        for tool, arguments, result in _examples(clean):
+            if isinstance(result, dict) and not is_error(result):
+                calls[tool][content_id([arguments, result])] = (arguments, result)
         known = {tool: list(seen.values()) for tool, seen in calls.items() if len(seen) >= FEWEST_EXAMPLES}
         return cls(
             fitted_on=fitted_on,

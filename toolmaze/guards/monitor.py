@@ -3,10 +3,15 @@
 from typing import Any
 
 from toolmaze.guards.catalog import Catalog
-from toolmaze.guards.common_sense import Violation, against_common_sense, against_schema, dates_out_of_order
-from toolmaze.guards.contracts import Contracts
+from toolmaze.guards.common_sense import (
+    Violation,
+    against_common_sense,
+    against_schema,
+    dates_out_of_order,
+    incomplete,
+)
+from toolmaze.guards.contracts import Contracts, Outline
 from toolmaze.guards.guard import Guard
-from toolmaze.guards.outlines import Outline, incomplete
 from toolmaze.guards.steps import FIRM, NOTE, WARNING, Call, Patience, Steps, held, uses
 from toolmaze.records import Json, is_error
 from toolmaze.scoring.values import canonical, leaves, mentions

@@ -65,9 +65,8 @@ class Recover(Guard):
         if is_echo and not _ASKS_FOR_REPEATS.search(self.request) and self._patience.objects_to(call):
             return held("This same call has just run. Send it again only if it must run a second time.")
         if self._failures[call.key] >= MOST_FAILURES:
-            return held(
-                f"This same call failed {MOST_FAILURES} times. Change it, or else {self.catalog.give_up}."
-            )
+            advice = f"Change it, or else {self.catalog.give_up}."
+            return held(f"This same call failed {MOST_FAILURES} times. {advice}")
         if self.catalog.is_read(call.tool):
             result = yield from self._read(call)
         elif call.tool in self.catalog.repeatable:
@@ -89,9 +88,8 @@ class Recover(Guard):
             return result
         parameters = ", ".join(self.catalog.parameters(call.tool))
         mend = f"Change the arguments ({parameters})" if parameters else "Use another tool"
-        return noted(
-            result, f"This same call failed before. {mend}, with values from the request or a result."
-        )
+        note = f"This same call failed before. {mend}, with values from the request or a result."
+        return noted(result, note)
 
     def _read(self, call: Call) -> Steps:
         result = yield call
@@ -124,13 +122,11 @@ class Recover(Guard):
             if self._key(call):  # the agent may send that key again, and rely on it
                 self._first_keys[call.key] = first_key
             result = yield from self._send(Call(call.tool, call.arguments | first_key))
-            return noted(
-                result, f"It was sent with the earlier call's {min(first_key)}, so the two count as one."
-            )
+            note = f"It was sent with the earlier call's {min(first_key)}, so the two count as one."
+            return noted(result, note)
         if earlier and not first_key:
-            return held(
-                f"The earlier {call.tool} may have taken effect, and this would do it twice. {_UNKNOWN}"
-            )
+            reason = f"The earlier {call.tool} may have taken effect, and this would do it twice."
+            return held(f"{reason} {_UNKNOWN}")
         if not first_key and (doubt := self._doubt(call)) and self._firmness.objects_to(call):
             return held(f"{doubt} Send it again only if you know that this does not do it twice.")
         return (yield from self._send(call))
@@ -178,9 +174,6 @@ class Recover(Guard):
         if after == before:
             del self._lost[self._intent(call)]
             return f"It did not take effect: {read.tool} is unchanged after {seconds:g} s. Send it again."
-        changes = {
-            field: after.get(field) for field in before | after if after.get(field) != before.get(field)
-        }
-        return (
-            f"It seems to have taken effect: {read.tool} now gives {quoted(changes)}. Do not send it again."
-        )
+        changed = [field for field in before | after if after.get(field) != before.get(field)]
+        changes = quoted({field: after.get(field) for field in changed})
+        return f"It seems to have taken effect: {read.tool} now gives {changes}. Do not send it again."
