@@ -159,7 +159,7 @@ def test_a_write_that_never_returns_may_have_run(monkeypatch):
         (ConnectionResetError("连接被重置"), True),
         (RemoteDisconnected(), True),
         (ConnectionRefusedError(), False),
-        (ValueError("The timeout must be positive."), False),
+        (ValueError("No such order."), False),
     ],
     ids=repr,
 )

@@ -9,18 +9,15 @@ from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 from inspect_ai.log import EvalLog, read_eval_log
 from inspect_ai.model import (
-    ChatMessage,
     ChatMessageAssistant,
-    ChatMessageSystem,
-    ChatMessageTool,
-    ChatMessageUser,
     GenerateConfig,
     ModelOutput,
     get_model,
+    messages_from_openai,
 )
 from inspect_ai.scorer import Score, Scorer, Target, accuracy, grouped, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from inspect_ai.tool import ToolCall, ToolInfo
+from inspect_ai.tool import ToolInfo
 
 from toolmaze.agents import play
 from toolmaze.errors import UserError
@@ -34,21 +31,6 @@ from toolmaze.sweep.prepare import outside_agent, prepared
 EPISODE = "toolmaze.episode"  # its key in a sample's store
 _FINISHES = {"max_tokens": "truncated", "model_length": "context_overflow", "content_filter": "refusal"}
 _SAMPLING = {"top_p", "top_k", "seed", "effort", "reasoning_effort", "reasoning_tokens"}
-
-
-def _for_inspect(message: Json, earlier: Sequence[ChatMessage]) -> ChatMessage:
-    role, text = message["role"], message.get("content") or ""
-    if role == "tool":
-        calls = (call for said in reversed(earlier) for call in getattr(said, "tool_calls", None) or ())
-        call = next(call for call in calls if call.id == message["tool_call_id"])
-        return ChatMessageTool(content=text, tool_call_id=call.id, function=call.function)
-    if role == "assistant":
-        made = [
-            ToolCall(call["id"], call["function"]["name"], json.loads(call["function"]["arguments"]))
-            for call in message.get("tool_calls") or ()
-        ]
-        return ChatMessageAssistant(content=text, tool_calls=made or None)
-    return ChatMessageSystem(content=text) if role == "system" else ChatMessageUser(content=text)
 
 
 def _reply(output: ModelOutput) -> Reply:
@@ -71,22 +53,20 @@ class _Conversation:
     """Asks Inspect's model. Its replies stay in Inspect's form, which keeps their signed reasoning."""
 
     def __init__(self, state: TaskState) -> None:
-        self._state, self._taken = state, 0
+        self._state = state
         state.messages = []
 
-    def catch_up(self, messages: Sequence[Json]) -> None:
-        held = self._state.messages
-        for place, message in list(enumerate(messages))[self._taken :]:
-            if place < len(held):  # the model's reply, in which the loop may have mended ids and names
-                calls = getattr(held[place], "tool_calls", None) or ()
-                for call, kept in zip(calls, message.get("tool_calls") or (), strict=False):
-                    call.id, call.function = kept["id"], kept["function"]["name"]
-            else:
-                held.append(_for_inspect(message, held))
-        self._taken = len(messages)
+    async def catch_up(self, messages: Sequence[Any]) -> None:
+        held, converted = self._state.messages, await messages_from_openai(list(messages))
+        # The loop may have mended the ids and names of the calls in the model's replies.
+        for own, kept in zip(held, converted, strict=False):
+            if isinstance(own, ChatMessageAssistant) and isinstance(kept, ChatMessageAssistant):
+                for call, mended in zip(own.tool_calls or (), kept.tool_calls or (), strict=False):
+                    call.id, call.function = mended.id, mended.function
+        held.extend(converted[len(held) :])
 
     async def __call__(self, request: Request) -> Reply:
-        self.catch_up(request.messages)
+        await self.catch_up(request.messages)
         tools = [ToolInfo(**tool["function"]) for tool in request.tools]
         self._state.output = output = await get_model().generate(list(self._state.messages), tools)
         if not output.empty:
@@ -104,7 +84,7 @@ def _playing(trials: dict[str, Trial]) -> Solver:
             if episode.outcome == "world_error":
                 raise RuntimeError(f"The task's own code failed.\n{episode.traceback}")
             state.store.set(EPISODE, episode.model_dump(mode="json", exclude_defaults=True))
-            conversation.catch_up(episode.messages)
+            await conversation.catch_up(episode.messages)
             return state
 
         return solve
