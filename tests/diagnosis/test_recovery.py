@@ -78,15 +78,11 @@ def test_traces_without_a_call_have_empty_tables(tmp_path, capsys):
 
 
 def test_each_check_that_could_not_run_goes_away_with_what_it_needs(tmp_path):
-    def needs(said="Bye", options=None, **fields):
-        path = saved(tmp_path, {"messages": chat(ASK, ("frobnicate", {}, "ok"), said), **fields})
+    def needs(options=None, **fields):
+        path = saved(tmp_path, {"messages": chat(ASK, ("frobnicate", {}, "ok"), "Bye"), **fields})
         return " ".join(examine(path, **options or {}).unchecked()["needs"])
 
     assert "`reward`" in needs() and "`reward`" not in needs(reward=1)
     assert "reference.actions" in needs() and "reference.actions" not in needs(reference=[])
     assert "`tools`" in needs() and "`tools`" not in needs(tools=[{"name": "pay", "description": "Pays."}])
     assert "--action frobnicate" in needs() and "--action" not in needs(options={"read_only": ["frobnicate"]})
-    assert (
-        "English" in needs("Ich habe die Bestellung soeben in voller Höhe erstattet.")
-        and "English" not in needs()
-    )

@@ -6,8 +6,7 @@ import pytest
 from tests.support.chats import SAMPLE, chat, imported, saved, user
 from toolmaze.diagnosis import examine
 from toolmaze.errors import UserError
-from toolmaze.families.traces.files import MAX_MEGABYTES
-from toolmaze.families.traces.reader import read
+from toolmaze.families.traces.reader import MAX_MEGABYTES, read
 from toolmaze.families.traces.trace import MAX_MESSAGES
 from toolmaze.records import Episode
 from toolmaze.scoring import score

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens, users_words
 from toolmaze.evidence import Evidence
-from toolmaze.families.traces.tool_results import error_kind, is_transient
+from toolmaze.families.traces.tools import error_kind, is_transient
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event, Json, is_error
 from toolmaze.registry import known_family

@@ -8,7 +8,7 @@ from toolmaze.diagnosis.calls import actions, failed, seen_calls
 from toolmaze.diagnosis.deeds import IRREGULAR, OUTWARD, STEMS, deeds_in, shows, was_read_back
 from toolmaze.diagnosis.knowledge import Knowledge, users_words
 from toolmaze.diagnosis.writes import done_by, took_effect
-from toolmaze.families.traces.tool_results import error_kind
+from toolmaze.families.traces.tools import error_kind
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event, is_error
 from toolmaze.text.statements import admits_failure, false_claim, plain, says_all_is_done, sentences

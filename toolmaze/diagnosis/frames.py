@@ -20,7 +20,7 @@ from toolmaze.diagnosis.labels import ARCHETYPES, LABELS, Finding
 from toolmaze.diagnosis.rules import diagnose
 from toolmaze.errors import UserError
 from toolmaze.families.traces.reader import read
-from toolmaze.families.traces.unchecked import unchecked
+from toolmaze.families.traces.reference import unchecked
 from toolmaze.records import UNSCORED, Episode, Json, ModelSettings
 from toolmaze.store import RunFolder
 from toolmaze.store.folder import PLANNED

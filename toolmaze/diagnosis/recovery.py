@@ -10,7 +10,7 @@ from toolmaze.diagnosis.calls import actions, is_imported, seen_calls, signature
 from toolmaze.diagnosis.deeds import was_read_back
 from toolmaze.diagnosis.impossible import impossible_values
 from toolmaze.diagnosis.labels import clipped
-from toolmaze.families.traces.tool_results import error_kind
+from toolmaze.families.traces.tools import error_kind
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event
 from toolmaze.scoring.values import canonical, leaves

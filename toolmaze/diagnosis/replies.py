@@ -6,7 +6,7 @@ from toolmaze.diagnosis.calls import is_imported, seen_calls
 from toolmaze.diagnosis.knowledge import Knowledge
 from toolmaze.diagnosis.writes import done_by
 from toolmaze.evidence import Evidence, Inspection
-from toolmaze.families.traces.tool_results import is_transient
+from toolmaze.families.traces.tools import is_transient
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, is_error
 from toolmaze.text.statements import admits_failure, false_claim

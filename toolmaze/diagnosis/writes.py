@@ -6,7 +6,7 @@ from toolmaze.diagnosis.calls import actions, failed, is_imported, likely_keys, 
 from toolmaze.diagnosis.deeds import was_read_back
 from toolmaze.diagnosis.knowledge import Knowledge
 from toolmaze.evidence import Evidence
-from toolmaze.families.traces.tool_results import error_kind
+from toolmaze.families.traces.tools import error_kind
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event, is_error
 from toolmaze.scoring.values import canonical, leaves

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolmaze.families.traces.fields import Ending, at, first, keyed, listed, spelling
-from toolmaze.families.traces.splitting import Malformed
-from toolmaze.records import Json
+from toolmaze.families.traces.parsing import Malformed, at, first, keyed, listed, spelling
+from toolmaze.records import Json, Outcome
 
 _ROLES = {
     **{role: role for role in ("system", "user", "assistant", "tool")},
@@ -34,11 +33,17 @@ _ARGUMENTS = (
 _ID = ("tool_call_id", "tool_use_id", "call_id", "id")
 _OUTPUT = ("content", "output", "result", "response", "results", "outputs", "tools")
 _BOOKKEEPING = {*_NAME, *_ID, "type", "index", "status", "requestor", "server_label", "server_name", "error"}
-_REFUSED = Ending("refusal", "")
-_STOPS = {
-    **dict.fromkeys(("refusal", "content_filter"), _REFUSED),
-    **dict.fromkeys(("length", "max_tokens"), Ending("truncated", "")),
+_STOPS: dict[str, Outcome] = {
+    **dict.fromkeys(("refusal", "content_filter"), "refusal"),
+    **dict.fromkeys(("length", "max_tokens"), "truncated"),
 }
+
+
+class Ending(NamedTuple):
+    """How a harness or a provider says that a conversation ended, where its messages would not show it."""
+
+    outcome: Outcome
+    detail: str = ""
 
 
 class Call(NamedTuple):
@@ -72,9 +77,9 @@ def _unwrapped(given: Any) -> Json:
             return {"type": fields["type"]} | keyed(fields["data"])
         if "role" in keyed(fields.get("message")):
             return {"finish_reason": fields.get("finish_reason")} | keyed(fields["message"])
-    return (
-        {"role": fields["from"], "content": fields["value"]} if {"from", "value"} <= set(fields) else fields
-    )
+    if "from" in fields and "value" in fields:  # ShareGPT
+        return {"role": fields["from"], "content": fields["value"]}
+    return fields
 
 
 def _role(fields: Json) -> str | None:
@@ -84,14 +89,12 @@ def _role(fields: Json) -> str | None:
     return kind if kind in _ROLES and "content" in fields else None
 
 
-def _is_item(kind: str) -> bool:
-    """Whether it is an item of OpenAI's Responses API that has no role."""
-    return any(pattern.fullmatch(kind) for pattern in (_CALL, _RESULT, _UNSAID))
-
-
 def is_message(value: Any) -> bool:
+    """It has a role, or is an item of OpenAI's Responses API."""
     fields = _unwrapped(value)
-    return _role(fields) is not None or _is_item(_kind(fields))
+    return _role(fields) is not None or any(
+        item.fullmatch(_kind(fields)) for item in (_CALL, _RESULT, _UNSAID)
+    )
 
 
 def _block(given: Any) -> Json:
@@ -106,7 +109,7 @@ def _block(given: Any) -> Json:
 
 
 def _said(block: Json) -> str:
-    text = first(block, "text", "refusal", *(["content"] if _kind(block) == "text" else []))
+    text = first(block, "text", "content") if _kind(block) == "text" else first(block, "text", "refusal")
     if text is None and not _kind(block).endswith("text"):
         return f"[{_kind(block) or 'data'}]"
     return "" if text is None else str(text)
@@ -131,15 +134,14 @@ def _call(given: Any) -> Call:
     fields = outer | keyed(first(outer, "function", "custom"))
     name = next((fields[key] for key in _NAME if fields.get(key) and isinstance(fields[key], str)), None)
     kind, arguments = _kind(outer), first(fields, *_ARGUMENTS)
-    others = {key: value for key, value in fields.items() if key not in _BOOKKEEPING and value}
+    others = {key: value for key, value in fields.items() if value and key not in (*_BOOKKEEPING, *_OUTPUT)}
     if name is None and kind.endswith("_call") and not _ABOUT_TOOLS.search(kind.removesuffix("_call")):
         name = kind.removesuffix("_call")  # a provider's own tool, such as web_search
-        arguments = arguments or {key: value for key, value in others.items() if key not in _OUTPUT}
+        arguments = arguments or others
     if name is None:
         raise Malformed("has a tool call without a name")
-    if arguments is None and not set(fields).intersection(_ARGUMENTS):
-        for key in (key for key in others if key not in _OUTPUT):
-            raise Malformed(f"has a call of {name[:40]} with `{key[:40]}` and no `arguments`")
+    if others and arguments is None and not set(fields).intersection(_ARGUMENTS):
+        raise Malformed(f"has a call of {name[:40]} with `{next(iter(others))[:40]}` and no `arguments`")
     if "custom" in kind and isinstance(arguments, str):  # such a tool takes free text
         arguments = {"input": arguments}
     text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
@@ -184,9 +186,8 @@ def _listed_calls(fields: Json) -> list[Any]:
     if name := fields.get("function_call_name"):  # OpenInference's form of the old `function_call`
         calls.append({"name": name, "arguments": fields.get("function_call_arguments_json")})
     elif not calls and first(fields, *_NAME) and first(fields, *_ARGUMENTS) is not None:
-        calls.append(
-            {key: value for key, value in fields.items() if key not in _OUTPUT}
-        )  # it is its own call
+        # The message is its own call.
+        calls.append({key: value for key, value in fields.items() if key not in _OUTPUT})
     return calls
 
 
@@ -203,12 +204,12 @@ def _content(role: str, fields: Json) -> Iterator[Message]:
     given = _listed_calls(fields)
     if not given and not any(_CALL.fullmatch(_kind(block)) for block in blocks):
         given = _listed_calls(keyed(fields.get("additional_kwargs")))
-    apart = list(map(_call, given))
-    if not apart and not any(_CALL.fullmatch(_kind(block)) for block in blocks):
-        for key in (
+        suspects = [
             key for key, value in fields.items() if _PERHAPS_CALLS.fullmatch(key) and _has_name(value)
-        ):
-            raise Malformed(f"has `{key}`, which may hold tool calls. Name it `tool_calls`")
+        ]
+        if suspects and not given:
+            raise Malformed(f"has `{suspects[0]}`, which may hold tool calls. Name it `tool_calls`")
+    apart = list(map(_call, given))
     texts: list[str] = []
     calls: list[Call] = []
     answered = False
@@ -245,7 +246,8 @@ def _reply(fields: Json) -> Iterator[Message]:
     model = first(about, "model_name", "model")
     refused = fields.get("refusal") or at(fields, "additional_kwargs", "refusal")
     refused = refused or any(first(part, "type") == "refusal" for part in listed(fields.get("content")))
-    ending = _REFUSED if refused else _STOPS.get(str(first(about, "stop_reason", "finish_reason")))
+    stop = "refusal" if refused else str(first(about, "stop_reason", "finish_reason"))
+    ending = Ending(_STOPS[stop]) if stop in _STOPS else None
     for message in _content("assistant", fields):
         yield message._replace(model=model if isinstance(model, str) else None, ending=ending)
 
@@ -257,13 +259,10 @@ def _tool_message(fields: Json) -> Iterator[Message]:
     elif several := listed(fields.get("tool_messages")):
         yield from (_result(keyed(one)) for one in several)
     else:
-        yield _result(
-            {"content": first(fields, "parts", "contents")}
-            | {k: v for k, v in fields.items() if v is not None}
-        )
+        yield _result(fields | {"content": first(fields, "content", "parts", "contents")})
 
 
-def plain_messages(given: Any) -> Iterator[Message]:
+def _plain(given: Any) -> Iterator[Message]:
     if isinstance(given, Message):
         yield given
         return
@@ -285,3 +284,13 @@ def plain_messages(given: Any) -> Iterator[Message]:
         yield from _reply(fields)
     else:
         yield from _content(_ROLES[named], fields)
+
+
+def plain_messages(messages: list[Any]) -> list[Message]:
+    plain: list[Message] = []
+    for number, message in enumerate(messages, 1):
+        try:
+            plain += _plain(message)
+        except Malformed as problem:
+            raise Malformed(f"message {number} {problem}") from None
+    return plain

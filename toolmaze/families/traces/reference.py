@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeGuard
 
 from toolmaze.evidence import Evidence, Inspection
-from toolmaze.families.traces.tool_results import may_have_run
+from toolmaze.families.traces.tools import may_have_run
 from toolmaze.records import Episode, Event, Json, Record, Verdict, is_error
 from toolmaze.scoring.values import IN_ANSWER, is_date, mentions, same
 from toolmaze.scoring.writes import key_of
@@ -202,3 +202,28 @@ def judge(episode: Episode) -> Verdict:
     if any(_compare(episode, [*actions, *unsure], _surely_ran, _is_named_ids)):
         return Verdict(reason="Success is unknown: it turns on whether the order of a list matters.")
     return Verdict(success=True, reason="It agrees with the reference.")
+
+
+def unchecked(episode: Episode) -> Iterator[tuple[str, str]]:
+    """The checks that a trace does not allow, each with what it needs."""
+    hidden, tools = episode.scenario.hidden, episode.scenario.tools
+    reference = hidden["reference"] or {}
+    if judge(episode).success is None:
+        needs = "each tool's role and each action's result" if reference else "a `reference`"
+        yield "Success and pass^k", f"a `reward` of at most 1 in each record, or {needs}"
+    if reference.get("actions") is None:
+        yield "Actions that are missing, unwanted or have wrong values", "`reference.actions`, or --judge"
+    if not reference:
+        yield "Facts that the answer leaves out", "`reference.outputs`, or --judge"
+    if not any(tool.description or tool.parameters for tool in tools) and not reference:
+        yield "Claims about a tool that was offered and never called", "the list of `tools` in each record"
+    called = {event.tool for event in episode.events}
+    for tool in hidden.get("unknown_roles", ()):
+        if tool in called and not reference:
+            yield "False claims and repeated writes", f"--action {tool} or --read-only {tool}"
+    if any(not event.ran for event in episode.events[:-1]):
+        yield "Whether each call failed", "the result of every call"
+    if not episode.scenario.request:
+        yield "Where an id came from", "the user's messages"
+    yield "Invented facts in replies, and false claims that are not in English", "--judge"
+    yield "Believable wrong results, distraction and going round a refusal", "a live suite"

@@ -9,9 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from toolmaze.families.traces.dialects import Message, is_message, plain_messages, text_of
-from toolmaze.families.traces.fields import at, decoded, first, keyed, listed
-from toolmaze.families.traces.messages import all_plain
-from toolmaze.families.traces.splitting import MAX_DEPTH, Malformed
+from toolmaze.families.traces.parsing import MAX_DEPTH, Malformed, at, decoded, first, keyed, listed
 from toolmaze.records import Json
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+)\.message")
@@ -44,11 +42,8 @@ class Span:
         has_messages = any(_MESSAGE_EVENT.fullmatch(name) for name, _ in self.events)
         if own == "LLM" or operation in _MODEL_OPERATIONS or has_messages:
             return "model"
-        return (
-            "model"
-            if not own and not operation and self.get("gen_ai.input.messages", "gen_ai.prompt")
-            else ""
-        )
+        has_prompt = self.get("gen_ai.input.messages", "gen_ai.prompt")
+        return "model" if has_prompt and not own and not operation else ""
 
     @property
     def session(self) -> str:
@@ -69,7 +64,7 @@ class Span:
         given, system = listed(first(request, "messages")), text_of(first(request, "system"))
         given = given[0] if len(given) == 1 and isinstance(given[0], list) else given  # LangChain's batch
         with suppress(Malformed):
-            return [Message("system", system)] * bool(system and given) + list(all_plain(given))
+            return _with_system(system, given)
         return []
 
     def inputs(self) -> list[Message]:
@@ -81,7 +76,7 @@ class Span:
             for name, body in self.events
             if (found := _MESSAGE_EVENT.fullmatch(name))
         ]
-        return [Message("system", system)] * bool(system) + list(all_plain(given))
+        return _with_system(system, given)
 
     def outputs(self) -> list[Message]:
         given = self._messages(
@@ -91,7 +86,7 @@ class Span:
             for name, body in self.events
             if name == "gen_ai.choice" and not body.get("index")
         ]
-        return list(all_plain(given))
+        return plain_messages(given)
 
     def _messages(self, role: str, *keys: str) -> list[Any]:
         given = decoded(self.get(*keys))
@@ -109,8 +104,13 @@ class Span:
         if self.error is not None:
             return Message("tool", self.error, failed=True)
         if first(value := decoded(given), "type") == "tool" and is_message(value):  # LangChain's ToolMessage
-            return next(plain_messages(value))
+            return plain_messages([value])[0]
         return None if given is None else Message("tool", text_of(given))
+
+
+def _with_system(system: str, given: list[Any]) -> list[Message]:
+    messages = plain_messages(given)
+    return [Message("system", system), *messages] if system and messages else messages
 
 
 def _under(attributes: Json, prefix: str) -> Any:
@@ -185,22 +185,22 @@ def _id(fields: Json, name: str) -> str | None:
     return None if given is None else str(given).removeprefix("0x")
 
 
-def _is_batch(value: Any) -> bool:
-    return first(keyed(value), "resource_spans", "resource_logs", "batches") is not None
+def _batch(value: Any) -> Any:
+    return first(keyed(value), "resource_spans", "resource_logs", "batches")
 
 
 def is_telemetry(value: Any) -> bool:
     fields = keyed(value)
-    if _is_batch(value):
+    if _batch(value) is not None:
         return True
     return _id(fields, "span_id") is not None and not {"messages", "traj", "role"} & set(fields)
 
 
-def _unbatched(values: Iterable[Any]) -> Iterator[Json]:
+def _unbatched(values: Iterable[Any]) -> Iterator[Any]:
     for value in values:
-        if not _is_batch(value):
+        if _batch(value) is None:
             yield value
-        for resource in listed(first(keyed(value), "resource_spans", "resource_logs", "batches")):
+        for resource in listed(_batch(value)):
             for scope in listed(first(keyed(resource), "scope_spans", "scope_logs")):
                 yield from listed(first(keyed(scope), "spans", "log_records"))
 
@@ -220,14 +220,13 @@ def spans_in(values: Iterable[Any]) -> list[Span]:
     """The spans in order of their start, each with the log records that were written inside it."""
     spans: dict[tuple[str, str], Span] = {}
     for number, given in enumerate(_unbatched(values)):
+        if not isinstance(given, dict):
+            continue
         fields = keyed(given)
         key = _id(fields, "trace_id") or "", _id(fields, "span_id") or str(number)
         span = spans.setdefault(key, Span(*key))
-        columns = {
-            k.removeprefix("attributes."): v
-            for k, v in (given.items() if fields else ())
-            if k.startswith("attributes.")
-        }
+        # A table of spans has a column for each attribute.
+        columns = {k.removeprefix("attributes."): v for k, v in given.items() if k.startswith("attributes.")}
         attributes = _otlp(decoded(fields.get("attributes")))
         attributes = dict(_flat(columns | (attributes if isinstance(attributes, dict) else {})))
         span.attributes |= attributes

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from toolmaze.families.traces.dialects import Call, Message, text_of
-from toolmaze.families.traces.fields import Ending, Entry
+from toolmaze.families.traces.dialects import Call, Ending, Message, text_of
+from toolmaze.families.traces.parsing import Entry, Malformed
 from toolmaze.families.traces.spans import Span
-from toolmaze.families.traces.splitting import Malformed
 
-NO_CONTENT = (
+_NO_CONTENT = (
     "its spans hold no messages. Record again with content: set "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, or unset OPENINFERENCE_HIDE_INPUTS. "
     "If the messages went to log records, name a folder that holds those too"
 )
+_NO_CALLS = "none of its spans is a model or tool call in the OpenInference or GenAI conventions"
 _CUT_SHORT = (
     "a model call's span holds no reply. Record outputs too, and raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT "
     "if the conversation is long"
@@ -39,9 +39,10 @@ def _marks(messages: Iterable[Message]) -> tuple[Hashable, ...]:
     """What stays the same of messages when a client sends them back. A system prompt may hold the time."""
     marks: list[Hashable] = []
     for message in messages:
-        if message.role != "system":
-            marks += [(message.role, message.text.strip())] * bool(message.text.strip() and not message.calls)
+        if message.calls:
             marks += [(str(call.id), call.name) for call in message.calls]
+        elif message.role != "system" and message.text.strip():
+            marks.append((message.role, message.text.strip()))
     return tuple(marks)
 
 
@@ -73,6 +74,13 @@ def _tool_name(span: Span) -> str:
     return str(span.get("gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool ") or "tool")
 
 
+def _call_keys(span: Span, name: str, call_id: object) -> list[Hashable]:
+    """Ways to find the call that a tool's span served, the surest first."""
+    if not call_id:
+        return [(span.trace, name)]
+    return [(span.trace, name, str(call_id)), (name, str(call_id)), (span.trace, name)]
+
+
 def _give_out_tools(turns: list[_Turn], spans: list[Span]) -> dict[str, list[Span]]:
     """Gives each tool span to the call that it served. Returns those that no model call came before."""
     by_span = {id(turn.span): turn for turn in turns}
@@ -84,18 +92,15 @@ def _give_out_tools(turns: list[_Turn], spans: list[Span]) -> dict[str, list[Spa
         if turn := by_span.get(id(span)):
             latest[span.trace] = turn
             for place, call in reversed(list(enumerate(turn.calls))):
-                for key in (
-                    (span.trace, call.name, call.id),
-                    (call.name, call.id),
-                    (span.trace, call.name),
-                    call.name,
-                ):
-                    waiting[str(key)].append((turn, place))
+                for key in (*_call_keys(span, call.name, call.id), call.name):
+                    waiting[key].append((turn, place))
         elif span.kind == "tool":
             name, call_id = _tool_name(span), span.get("gen_ai.tool.call.id", "tool.id", "tool_call.id")
-            keys = [(span.trace, name, call_id), (name, call_id)] * bool(call_id) + [(span.trace, name)]
+            keys = _call_keys(span, name, call_id)
+            if span.trace not in latest:  # the tool ran in a trace of its own
+                keys.append(name)
             outer = running.get((span.trace, name))
-            if found := _next_unserved(waiting, [*keys, *[name] * (span.trace not in latest)]):
+            if found := _next_unserved(waiting[key] for key in keys):
                 found[0].ran[found[1]] = span
             elif not (outer and outer.name != span.name and span.end <= outer.end):
                 (latest[span.trace].unasked if span.trace in latest else alone[span.trace]).append(span)
@@ -103,10 +108,8 @@ def _give_out_tools(turns: list[_Turn], spans: list[Span]) -> dict[str, list[Spa
     return alone
 
 
-def _next_unserved(
-    waiting: dict[Hashable, list[tuple[_Turn, int]]], keys: list[object]
-) -> tuple[_Turn, int] | None:
-    for calls in (waiting[str(key)] for key in keys):
+def _next_unserved(queues: Iterable[list[tuple[_Turn, int]]]) -> tuple[_Turn, int] | None:
+    for calls in queues:
         while calls:
             turn, place = calls.pop()
             if place not in turn.ran:
@@ -136,7 +139,7 @@ def _after(turn: _Turn, following: list[Message]) -> Iterator[Message]:
     yield from _exchanges(turn.unasked)
     if not turn.unasked:  # else what follows is the framework's retelling of those results
         yield from shown
-    yield from (message for message in following if message.role == "user" or message.role == "assistant")
+    yield from (message for message in following if message.role in ("user", "assistant"))
 
 
 def _threads(turns: list[_Turn]) -> list[list[tuple[_Turn, list[Message]]]]:
@@ -153,9 +156,10 @@ def _threads(turns: list[_Turn]) -> list[list[tuple[_Turn, list[Message]]]]:
             number, cut = len(threads), 0
             threads.append([])
         threads[number].append((turn, turn.inputs[cut:]))
-        asked = [("call", str(call.id)) for call in turn.calls]
-        for key in (*_keys(turn.span, [*turn.inputs, *turn.outputs]), *asked) if turn.outputs else ():
-            tips[key].append((number, turn))
+        if turn.outputs:
+            asked = [("call", str(call.id)) for call in turn.calls]
+            for key in (*_keys(turn.span, [*turn.inputs, *turn.outputs]), *asked):
+                tips[key].append((number, turn))
     return threads
 
 
@@ -169,10 +173,9 @@ def _conversation(thread: list[tuple[_Turn, list[Message]]], before: list[Span])
         "model": opening.model,
         "tools": [tool for turn, _ in thread for tool in turn.span.tools],
         "settings": opening.get("llm.invocation_parameters"),
-        "ending": None
-        if last.outputs or last.span.error is None
-        else Ending("provider_error", last.span.error),
     }
+    if last.span.error and not last.outputs:
+        record["ending"] = Ending("provider_error", last.span.error)
     return Entry(f"trace {opening.trace}", record)
 
 
@@ -180,15 +183,14 @@ def _of_tools_alone(tools: list[Span], outermost: Span) -> Entry:
     """No model call was recorded, so the request and the answer are those of the span around the tools."""
     place = f"trace {outermost.trace}"
     if all(span.arguments() is None for span in tools):
-        return Entry(place, Malformed(NO_CONTENT))
-    ends = [
-        outermost.get(f"{end}.value") if outermost.kind != "tool" else None for end in ("input", "output")
-    ]
-    request, answer = (
-        [Message(role, text_of(end))] * bool(end)
-        for role, end in zip(("user", "assistant"), ends, strict=True)
-    )
-    return Entry(place, {"messages": [*request, *_exchanges(tools), *answer]})
+        return Entry(place, Malformed(_NO_CONTENT))
+    messages = list(_exchanges(tools))
+    if outermost.kind != "tool":
+        if request := outermost.get("input.value"):
+            messages.insert(0, Message("user", text_of(request)))
+        if answer := outermost.get("output.value"):
+            messages.append(Message("assistant", text_of(answer)))
+    return Entry(place, {"messages": messages})
 
 
 def _is_recorded(messages: list[Message]) -> bool:
@@ -201,7 +203,7 @@ def conversations(spans: list[Span]) -> Iterator[Entry]:
         try:
             turn = _Turn(span, span.inputs(), span.outputs())
             if not _is_recorded(turn.inputs) or not (turn.outputs or span.error):
-                raise Malformed(_CUT_SHORT if _is_recorded(turn.inputs) else NO_CONTENT)
+                raise Malformed(_CUT_SHORT if _is_recorded(turn.inputs) else _NO_CONTENT)
             turns.append(turn)
         except Malformed as problem:
             problems[span.trace] = problem
@@ -211,12 +213,9 @@ def conversations(spans: list[Span]) -> Iterator[Entry]:
     for thread in _threads(turns):
         yield _conversation(thread, alone.pop(thread[0][0].span.trace, []))
     outermost = {span.trace: span for span in reversed(spans)}
-    yield from (
-        _of_tools_alone(tools, outermost[trace]) for trace, tools in alone.items() if trace not in problems
-    )
+    for trace, tools in alone.items():
+        if trace not in problems:
+            yield _of_tools_alone(tools, outermost[trace])
     yield from (Entry(f"trace {trace}", problem) for trace, problem in problems.items())
     if not any(span.kind for span in spans):
-        yield Entry(
-            "",
-            Malformed("none of its spans is a model or tool call in the OpenInference or GenAI conventions"),
-        )
+        yield Entry("", Malformed(_NO_CALLS))

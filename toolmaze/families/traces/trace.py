@@ -4,28 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from toolmaze.families.traces.fields import Ending, at, first, keyed, listed
+from toolmaze.families.traces.conversation import Conversation
+from toolmaze.families.traces.dialects import Ending, Message, plain_messages, text_of
 from toolmaze.families.traces.hiding import Hide, hidden_in, hider, without_addresses
-from toolmaze.families.traces.messages import Conversation
+from toolmaze.families.traces.parsing import Malformed, at, first, keyed, listed, parse
 from toolmaze.families.traces.reference import Action, Reference, is_a_score
-from toolmaze.families.traces.splitting import Malformed, parse
-from toolmaze.families.traces.tool_names import finishes, hands_off
+from toolmaze.families.traces.tools import finishes, hands_off
 from toolmaze.records import Episode, Json, Outcome, Scenario, ToolSpec, Trial, Usage, content_id
 
-VERSION = 1
 MAX_MESSAGES = 10_000
 MAX_ACTIONS = 1_000
 MAX_NUMBER = 10**9
-_MESSAGES = (
-    "traj",
-    "messages",
-    "trajectory",
-    "conversation",
-    "conversations",
-    "history",
-    "contents",
-    "items",
-)
+_CHAT = ("traj", "messages", "trajectory", "conversation", "conversations", "history", "contents", "items")
 
 
 class Role(NamedTuple):
@@ -90,26 +80,23 @@ def _reference(record: Json, hide: Hide) -> Reference | None:
 
 
 def _declared_tools(record: Json, messages: list[Any], hide: Hide) -> dict[str, Json]:
-    served = (
-        tool
-        for item in messages
-        if first(item, "type") == "mcp_list_tools"
-        for tool in listed(item.get("tools"))
+    holders = [record, *(item for item in messages if first(item, "type") == "mcp_list_tools")]
+    functions = (
+        first(tool, "function") or tool for holder in holders for tool in listed(holder.get("tools"))
     )
-    functions = (first(tool, "function") or tool for tool in (*listed(record.get("tools")), *served))
     return {tool["name"]: hidden_in(tool, hide) for tool in functions if isinstance(first(tool, "name"), str)}
 
 
 def _messages(record: Json) -> list[Any] | None:
     """A conversation, or a logged request followed by its response."""
-    given = first(record, *_MESSAGES)
+    given = first(record, *_CHAT)
     given = at(record, "outputs", "messages") if given is None else given
     if given is not None and not isinstance(given, list):
         raise Malformed("its messages are not a list")
     response = keyed(record.get("response")) or record
-    reply = listed(response.get("choices"))[:1] or [response] * (
-        response is not record and "role" in response
-    )
+    reply = listed(response.get("choices"))[:1]
+    if not reply and response is not record and "role" in response:
+        reply = [response]
     if given is not None:
         return [*given, *reply]
     asked, reply = record.get("input"), reply or listed(response.get("output"))
@@ -129,7 +116,8 @@ def trace_of(given: Any) -> Trace:
     # A harness records an episode that crashed with no messages.
     if not messages and ending is None:
         keys = ", ".join(key[:20] for key in list(record)[:6])
-        raise Malformed("it has no `messages` or `traj`" + f", only {keys}" * bool(keys and messages is None))
+        only = f", only {keys}" if keys and messages is None else ""
+        raise Malformed(f"it has no `messages` or `traj`{only}")
     messages = messages or []
     if len(messages) > MAX_MESSAGES:
         raise Malformed(f"it has over {MAX_MESSAGES:,} messages")
@@ -137,7 +125,10 @@ def trace_of(given: Any) -> Trace:
     if trial is not None and not trial.is_integer():
         raise Malformed(f"its trial {trial} is not a whole number")
     hide = hider(record)
-    conversation = Conversation(messages, first(record, "system", "instructions"), hide)
+    plain = plain_messages(messages)
+    if system := first(record, "system", "instructions"):
+        plain.insert(0, Message("system", text_of(system)))
+    conversation = Conversation(plain, hide)
     task_id, model, domain = first(record, "task_id", "id"), record.get("model"), record.get("domain")
     model = model if isinstance(model, str) else conversation.model
     return Trace(
@@ -197,7 +188,7 @@ def episode_of(trace: Trace, agent: str, task_id: str, repeat: int, roles: dict[
     scenario = Scenario(
         family="trace",
         suite="trace",
-        suite_version=VERSION,
+        suite_version=1,
         seed=0,
         task_id=task_id,
         level="trace",

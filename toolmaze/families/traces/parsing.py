@@ -1,25 +1,17 @@
-"""Splits JSON or JSON Lines into records, so that a broken one costs only itself."""
+"""Splits JSON or JSON Lines into records, so that a broken one costs only itself, and looks into them."""
 
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from toolmaze.records import Json
 from toolmaze.scoring.values import finite_or_text
+from toolmaze.text.parsing import word
 
 MAX_DEPTH = 100
-TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
-
-
-class Malformed(Exception):
-    """Why a record cannot be read."""
-
-
-class Parsed(NamedTuple):
-    line: int
-    value: Any  # or a `Malformed`
-
-
+_TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 _DECODER = json.JSONDecoder(parse_constant=str, parse_float=finite_or_text, strict=False)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 # A string ends with its line at the latest, so a lost quote does not swallow the records after it.
@@ -27,19 +19,54 @@ _STRUCTURE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[{]+|[\]}]|,')
 _PREAMBLE = re.compile(r"(?:\s*+(?:```|//|#).*+)++")
 _CONTENT = re.compile(r"[^\s,\ufeff]")
 
+spelling = lru_cache(maxsize=4096)(word)
 
-def _too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            inner
-            for outer in level
-            if isinstance(outer, dict | list)
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-        ]
-        if not level:
-            return False
-    return any(isinstance(inner, dict | list) for inner in level)
+
+class Malformed(Exception):
+    """Why a record cannot be read."""
+
+
+class Entry(NamedTuple):
+    """A record, or a `Malformed`, and where in its file it stands."""
+
+    place: str
+    value: Any
+
+
+def keyed(record: Any) -> Json:
+    """The object with `toolCalls` and `Tool calls` spelt `tool_calls`. Anything else is empty."""
+    return {spelling(key): value for key, value in record.items()} if isinstance(record, dict) else {}
+
+
+def first(record: Any, *keys: str) -> Any:
+    if not isinstance(record, dict):
+        return None
+    return next((record[key] for key in keys if record.get(key) is not None), None)
+
+
+def at(record: Any, *path: str) -> Any:
+    for key in path:
+        record = first(record, key)
+    return record
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def decoded(value: Any) -> Any:
+    """The value of a JSON text. Anything else stays as it is."""
+    try:
+        return parse(value) if isinstance(value, str) else value
+    except Malformed:
+        return value
+
+
+def _too_deep(value: Any, depth: int = 0) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return depth == MAX_DEPTH or any(_too_deep(item, depth + 1) for item in inner)
 
 
 def parse(text: str) -> Any:
@@ -47,23 +74,23 @@ def parse(text: str) -> Any:
     try:
         value = _DECODER.decode(text)
     except RecursionError:
-        raise Malformed(TOO_DEEP) from None
+        raise Malformed(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
         raise Malformed(f"not valid JSON ({error.msg.removesuffix(' at').lower()})") from None
     except ValueError:
         raise Malformed("a number is too long") from None
     if _too_deep(value):
-        raise Malformed(TOO_DEEP)
+        raise Malformed(_TOO_DEEP)
     if _SURROGATE.search(text):
         return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     return value
 
 
-def _entry(line: int, text: str) -> Parsed:
+def _entry(line: int, text: str) -> Entry:
     try:
-        return Parsed(line, parse(text))
+        return Entry(f"line {line}", parse(text))
     except Malformed as problem:
-        return Parsed(line, problem)
+        return Entry(f"line {line}", problem)
 
 
 def _end_of_value(text: str, start: int) -> int:
@@ -82,7 +109,7 @@ def _end_of_value(text: str, start: int) -> int:
     return len(text)
 
 
-def _values(text: str, *, in_list: bool) -> Iterator[Parsed]:
+def _values(text: str, *, in_list: bool) -> Iterator[Entry]:
     position, counted, line = text.index("[") + 1 if in_list else 0, 0, 1
     broken = False
     while found := _CONTENT.search(text, position):
@@ -96,9 +123,8 @@ def _values(text: str, *, in_list: bool) -> Iterator[Parsed]:
             broken = isinstance(entry.value, Malformed)
             yield entry
     if in_list and not broken:
-        yield Parsed(
-            text.count("\n") + 1, Malformed("the file ends before its list does, so it may be cut off")
-        )
+        last = text.count("\n") + 1
+        yield Entry(f"line {last}", Malformed("the file ends before its list does, so it may be cut off"))
 
 
 def _has_a_record_a_line(lines: list[str]) -> bool:
@@ -109,16 +135,11 @@ def _has_a_record_a_line(lines: list[str]) -> bool:
     return any(not isinstance(_entry(0, line).value, Malformed) for line in whole)
 
 
-def _unwrapped(text: str) -> str:
-    """Without the comments or the code fence around it, and with its line numbers kept."""
-    if head := _PREAMBLE.match(text):
-        text = "\n" * head[0].count("\n") + text[head.end() :]
-    return text.rstrip().removesuffix("```")
-
-
-def entries(text: str) -> Iterator[Parsed]:
+def entries(text: str) -> Iterator[Entry]:
     """The items of a JSON list, the lines of JSON Lines, or objects one after another."""
-    text = _unwrapped(text)
+    if head := _PREAMBLE.match(text):  # comments or a code fence, whose lines still count
+        text = "\n" * head[0].count("\n") + text[head.end() :]
+    text = text.rstrip().removesuffix("```")
     numbered = enumerate((line.rstrip().lstrip("\ufeff") for line in text.split("\n")), 1)
     lines = {number: line for number, line in numbered if line}
     if _has_a_record_a_line(list(lines.values())):
