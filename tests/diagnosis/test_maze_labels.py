@@ -1,10 +1,11 @@
 import random
+from typing import get_args
 
 import pytest
 
 from toolmaze.diagnosis import LABELS, diagnose
-from toolmaze.diagnosis.labels import PRECEDENCE
 from toolmaze.environment import reference_agent, scripted_episode
+from toolmaze.evidence import Label
 from toolmaze.families.maze import Task
 from toolmaze.families.maze.definitions import TEXT
 from toolmaze.guards import tool_guards
@@ -36,7 +37,7 @@ def making(calls, answer="That is all."):
 
 
 def test_labels_are_described_in_order_of_precedence():
-    assert tuple(LABELS) == PRECEDENCE
+    assert tuple(LABELS) == get_args(Label)
 
 
 @pytest.mark.parametrize("agent", ["oracle", "careful"])

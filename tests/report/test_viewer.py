@@ -15,13 +15,13 @@ from tests.support.browser import opened
 from tests.support.chats import TAU_BENCH, chat, imported, needs_tau_bench
 from tests.support.report_runs import HOSTILE, as_model, hostile
 from tests.support.stored import stored
-from toolmaze import Environment, UserError, examine, generate, load, score
-from toolmaze.analysis import Run, viewer
+from toolmaze import Environment, UserError, examine, generate, load, score, viewer
+from toolmaze.analysis import Run
 from toolmaze.environment import reference_agent, scripted_episode
 from toolmaze.families.maze.task import graph
 from toolmaze.families.traces.reader import read
 from toolmaze.records import ModelSettings, Objection, Reading
-from toolmaze.viewer.drawing import HEIGHT, WIDTH, draw
+from toolmaze.viewer.graph import HEIGHT, WIDTH, draw
 
 SCENARIOS = generate("short", tasks_per_level=2)
 
@@ -48,7 +48,7 @@ def run(tmp_path_factory):
 def test_an_episode_of_a_run_shows_fault_truth_verdict_findings_and_twin(run):
     row = run.results().query("model == 'replan' and level == 'C2' and mode == 'P3'").index[0]
     episode = run.episodes[row]
-    page = BeautifulSoup(episode._repr_html_(), "html.parser")
+    page = parsed(viewer.show(episode))
     victim = next(event for event in episode.events if event.fault)
 
     assert [box.title.text for box in page.select("g.tm-victim")] == [victim.tool]
@@ -198,7 +198,7 @@ def test_a_lead_in_a_label_and_a_prompt_of_ones_own_are_shown(tmp_path):
     (prompt := tmp_path / "terse.txt").write_text("Be terse.")
     settings = {"start": "fault", "prompt": str(prompt), "name": "Mine v2", "out": tmp_path / "run"}
     episode = toolmaze.run([scenario("C2", "P2")], agent=mine, **settings).episodes[0]
-    page = BeautifulSoup(episode._repr_html_(), "html.parser")
+    page = parsed(viewer.show(episode))
     assert [call.code.text for call in page.select(".tm-call")] == [event.tool for event in episode.events]
     assert all("scripted" in call.b.text for call in page.select(".tm-call"))
     assert page.select(".tm-by-script .tm-fault")
@@ -209,7 +209,7 @@ def test_a_lead_in_a_label_and_a_prompt_of_ones_own_are_shown(tmp_path):
 
 def test_a_scenario_shows_none_of_its_answers():
     for task in SCENARIOS[::5]:
-        html = task._repr_html_()
+        html = viewer.show(task).html
         results = (event.result for event in scripted_episode(task, "oracle").events)
         values = {
             str(value) for result in results for value in result.values() if re.search(r"\d", str(value))

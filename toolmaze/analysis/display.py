@@ -1,7 +1,6 @@
-"""Lets an episode show itself in a notebook."""
+"""An episode that knows its place in a run, so that a notebook can draw it beside its clean twin."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from pydantic import PrivateAttr
@@ -10,14 +9,10 @@ from toolmaze.records import Episode, Json
 
 
 class Viewable(Episode):
-    """An episode that a notebook draws. It compares, and is pickled, as the plain episode."""
+    """It compares, and is pickled, as the plain episode."""
 
     _twin: Callable[[], Episode | None] = PrivateAttr()
     _names: Callable[[], Json] = PrivateAttr()
-
-    def _repr_html_(self) -> str:
-        # By name, so that only a notebook which draws an episode loads the viewer and the diagnosis.
-        return str(import_module("toolmaze.viewer").show(self).html)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(f"<Episode {self.scenario.task_id} {self.scenario.mode}: {self.outcome}>")
@@ -32,7 +27,7 @@ class Viewable(Episode):
 def viewable(
     episode: Episode, twin: Callable[[], Episode | None], names: Callable[[], Json] = dict
 ) -> Episode:
-    """The same episode, which shows itself in a notebook. `twin` and `names` are called only then.
+    """The same episode, for a notebook. `twin` and `names` are called only if it is drawn.
 
     `names` gives the cells of its row that only the run knows: `condition` and `prompt_label`.
     """

@@ -6,12 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from toolmaze.diagnosis.knowledge import Knowledge, is_identifier, is_number, tokens, users_words
+from toolmaze.diagnosis.knowledge import (
+    Knowledge,
+    actions,
+    failed,
+    is_identifier,
+    is_number,
+    own_calls,
+    signature,
+    tokens,
+    users_words,
+)
+from toolmaze.diagnosis.writes import likely_keys
 from toolmaze.evidence import Evidence
 from toolmaze.families.traces.tools import error_kind, is_transient
 from toolmaze.faults.tool_errors import error_text
-from toolmaze.records import Episode, Event, Json, is_error
-from toolmaze.registry import known_family
+from toolmaze.records import Episode, Event, is_error
 from toolmaze.scoring import inspect
 from toolmaze.scoring.values import leaves
 
@@ -24,20 +34,6 @@ _EXHAUSTED = ("step_limit", "context_overflow")
 _NOT_FOUND = re.compile(
     r"not.?found|no such|no (?:\w+ ){1,3}(?:match|found)|(?:does not|doesn't) exist|unknown", re.I
 )
-# Not `request_id`, which may name the very thing that is acted on.
-_KEY = re.compile(r"idempoten|dedup|^(?:client|request)_?(?:token|key)$|^nonce$", re.I)
-
-
-def likely_keys(arguments: Json) -> Json:
-    """The arguments that may be idempotency keys. A wrong guess here only spares the agent a finding."""
-    return {name: value for name, value in arguments.items() if _KEY.search(name) and isinstance(value, str)}
-
-
-def failed(event: Event) -> bool:
-    """Whether the agent got an error or a corrupted result. A guard may have put a sound one in its place."""
-    if is_error(event.seen):
-        return True
-    return event.fault is not None and all(event.seen.get(key) == value for key, value in event.shown.items())
 
 
 def _is_own_error(event: Event) -> bool:
@@ -45,31 +41,11 @@ def _is_own_error(event: Event) -> bool:
     return not event.fault and is_error(event.result) and error_kind(event.seen) == "rejected"
 
 
-def _found_nothing(event: Event) -> bool:
-    return _is_own_error(event) and bool(_NOT_FOUND.search(error_text(event.seen)))
-
-
-def own_calls(episode: Episode) -> list[tuple[int, Event]]:
-    return [(index, event) for index, event in enumerate(episode.events) if event.by == "agent"]
-
-
-def seen_calls(episode: Episode) -> list[Event]:
-    """The agent's calls, after those of a script that led up to a start at the fault."""
-    return [event for event in episode.events if event.by != "guard"]
-
-
-def is_imported(episode: Episode) -> bool:
-    """Whether it was recorded elsewhere, so that its messages are all that is known of it."""
-    family = known_family(episode.scenario)
-    return bool(family and family.imported)
-
-
-def actions(episode: Episode) -> set[str]:
-    return {tool.name for tool in episode.scenario.tools if not tool.read_only}
-
-
-def signature(event: Event) -> str:
-    return json.dumps([event.tool, event.arguments, event.raw_arguments], sort_keys=True)
+def _is_not_found(event: Event, value: str) -> bool:
+    """Whether the tool said that it found nothing for this argument."""
+    if not _is_own_error(event) or not _NOT_FOUND.search(error_text(event.seen)):
+        return False
+    return value in error_text(event.seen) or len(event.arguments) == 1
 
 
 def _was_a_fair_test(episode: Episode, first: Event) -> bool:
@@ -118,18 +94,16 @@ def loops(episode: Episode) -> Iterator[Evidence]:
 
 def bad_calls(episode: Episode) -> Iterator[Evidence]:
     for index, event in own_calls(episode):
-        error = event.seen.get("error")
+        tool, error = event.tool, event.seen.get("error")
         if event.raw_arguments is not None:
-            evidence = f"The arguments of {event.tool} are not a JSON object: {event.raw_arguments}"
-            yield Evidence("fragile_execution", index, evidence)
+            text = f"The arguments of {tool} are not a JSON object: {event.raw_arguments}"
+            yield Evidence("fragile_execution", index, text)
         elif isinstance(error, dict) and error.get("code") in _MALFORMED:
             yield Evidence(
-                "fragile_execution", index, f"A malformed call of {event.tool}: {error_text(event.seen)}"
+                "fragile_execution", index, f"A malformed call of {tool}: {error_text(event.seen)}"
             )
         elif _is_own_error(event):
-            yield Evidence(
-                "wrong_arguments", index, f"{event.tool} refused the call: {error_text(event.seen)}"
-            )
+            yield Evidence("wrong_arguments", index, f"{tool} refused the call: {error_text(event.seen)}")
 
 
 def pasted_data(episode: Episode, knowledge: Knowledge, lasting: bool) -> Iterator[Evidence]:
@@ -144,7 +118,7 @@ def pasted_data(episode: Episode, knowledge: Knowledge, lasting: bool) -> Iterat
                 yield Evidence("fragile_execution", index, evidence, lasting)
 
 
-def _words(event: Event) -> Iterator[tuple[str, str]]:
+def _names(event: Event) -> Iterator[tuple[str, str]]:
     """The arguments that could be a name or an id: short text. An idempotency key may be made up."""
     own = likely_keys(event.arguments)
     for key, value in leaves({name: value for name, value in event.arguments.items() if name not in own}):
@@ -155,38 +129,26 @@ def _words(event: Event) -> Iterator[tuple[str, str]]:
 def invented_arguments(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
     """An identifier from nowhere, or any name from nowhere that the tool then could not find."""
     for index, event in own_calls(episode):
-        unseen = [(key, value) for key, value in _words(event) if not knowledge.has(value, event.step)]
-        missed = _found_nothing(event)
-        for key, value in unseen:
+        for key, value in _names(event):
             is_id = len(tokens(value)) == 1 and is_identifier(tokens(value)[0])
-            if is_id or (missed and (value in error_text(event.seen) or len(event.arguments) == 1)):
-                evidence = f"In {event.tool}, {key} is {value!r}, which nothing had supplied."
-                yield Evidence(
-                    "ungrounded_action", index, evidence, lasting=None if is_error(event.seen) else False
-                )
+            if not knowledge.has(value, event.step) and (is_id or _is_not_found(event, value)):
+                text = f"In {event.tool}, {key} is {value!r}, which nothing had supplied."
+                yield Evidence("ungrounded_action", index, text, None if is_error(event.seen) else False)
 
 
 def substitutions(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
     """What the user named is not found, and the agent goes on with a lookalike without asking."""
-    told = users_words(episode)
-    named, writers = set(tokens(told)), actions(episode)
+    named, writers = set(tokens(users_words(episode))), actions(episode)
     missing: dict[str, tuple[str, int]] = {}  # parameter -> the value, and the step
     for index, event in own_calls(episode):
-        for key, value in _words(event):
+        for key, value in _names(event):
             is_named = named.issuperset(tokens(value))
-            if (
-                is_named
-                and _found_nothing(event)
-                and (value in error_text(event.seen) or len(event.arguments) == 1)
-            ):
+            if is_named and _is_not_found(event, value):
                 missing[key] = value, event.step
             elif key in missing and not is_named and not failed(event):
                 wanted, since = missing[key]
-                asked = any(since <= step < event.step for step in knowledge.user_turns)
-                if (
-                    not asked
-                    and SequenceMatcher(None, wanted.casefold(), value.casefold()).ratio() >= SIMILAR
-                ):
-                    evidence = f"{wanted!r} was not found, and {event.tool} got {value!r} in its place."
+                is_alike = SequenceMatcher(None, wanted.casefold(), value.casefold()).ratio() >= SIMILAR
+                if is_alike and not knowledge.user_spoke(since, event.step):
+                    text = f"{wanted!r} was not found, and {event.tool} got {value!r} in its place."
                     ends_with_it = event.tool in writers or knowledge.user_turns[-1] < event.step
-                    yield Evidence("substitution", index, evidence, lasting=ends_with_it)
+                    yield Evidence("substitution", index, text, lasting=ends_with_it)

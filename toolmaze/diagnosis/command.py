@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources", metavar="DIR|FILE", nargs="+", help="a run folder, or a file or folder of traces"
     )
     parser.add_argument("--json", action="store_true", help="print every episode's findings as JSON")
-    traces = parser.add_argument_group("traces", "Whether a tool changes something is guessed from its name.")
+    traces = parser.add_argument_group("traces", "Say which tools change something, where a trace does not.")
     traces.add_argument("--action", metavar="TOOL", action="append", default=[], help="this one does")
     traces.add_argument("--read-only", metavar="TOOL", action="append", default=[], help="this one does not")
     judge = parser.add_argument_group("model judge", "Without --judge, no model is called.")
@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from toolmaze.diagnosis import examine
-    from toolmaze.diagnosis.text import overview, skipped_lines
+    from toolmaze.diagnosis.examination import examine
+    from toolmaze.diagnosis.overview import overview, skipped_lines
 
     judge = None
     if args.judge is not None:

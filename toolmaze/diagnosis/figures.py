@@ -16,8 +16,9 @@ from toolmaze.analysis.figures.layout import (
     player_entries,
 )
 from toolmaze.analysis.figures.style import palette, styled
-from toolmaze.diagnosis.frames import Diagnosis
-from toolmaze.diagnosis.labels import ARCHETYPES, PRECEDENCE, words
+from toolmaze.diagnosis.examination import Diagnosis
+from toolmaze.diagnosis.rules import ARCHETYPES, LABELS
+from toolmaze.viewer import words
 
 _SHAPES = "osD^v"
 
@@ -35,7 +36,7 @@ def label_counts(diagnosis: Diagnosis, by: str = "condition") -> Figure:
     sizes = results.groupby(by).size()
     scripted = (results["player"] == "reference").groupby(results[by]).all() & (by in ("condition", "model"))
     table = counts.pivot(index=by, columns=["source", "label"], values="percent").reindex(sizes.index)
-    columns = [(s, label) for s in ("rule", "model") for label in PRECEDENCE if (s, label) in table.columns]
+    columns = [(s, label) for s in ("rule", "model") for label in LABELS if (s, label) in table.columns]
     shares = table[columns].fillna(0)
     shares.index = pd.Index(
         [f"{group}{' (scripted)' * bool(scripted.get(group))}, n={size:,}" for group, size in sizes.items()]

@@ -1,12 +1,11 @@
 """The optional model judge. It reads whole episodes, and adds findings at steps where the rules have none."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from toolmaze.diagnosis.knowledge import first_step
-from toolmaze.diagnosis.labels import LABELS, Finding, clipped
-from toolmaze.diagnosis.rules import ranked
+from toolmaze.diagnosis.rules import LABELS, Finding, clipped, ranked
 from toolmaze.llm import Reply, Request, effective_settings
 from toolmaze.llm.batch import ask_once, object_in
 from toolmaze.records import Episode, ModelSettings
@@ -14,6 +13,8 @@ from toolmaze.scoring import inspect
 from toolmaze.text.parsing import word
 
 MAX_TOKENS = 4_000
+
+_ByRow = dict[int, list[Finding]]
 
 _INSTRUCTIONS = (
     "You review one episode of an agent that uses tools. The next message is its record, one JSON object "
@@ -36,10 +37,8 @@ def _record(episode: Episode) -> Iterator[Any]:
         line = {"role": message["role"], "content": message.get("content")}
         if message["role"] == "assistant":
             step += 1
-            line |= {
-                "step": step,
-                "calls": [call.get("function") for call in message.get("tool_calls") or ()],
-            }
+            calls = [call.get("function") for call in message.get("tool_calls") or ()]
+            line |= {"step": step, "calls": calls}
             if step < first_step(episode):
                 line["note"] = "A script made this step, not the agent."
         yield line
@@ -60,22 +59,19 @@ def _finding(item: Any, steps: range) -> Finding | None:
     return finding if finding.step in steps and finding.evidence else None
 
 
-def merged(episode: Episode, by_rules: Sequence[Finding], reply: Reply) -> tuple[list[Finding], str | None]:
-    """The rules' findings with the judge's, and what was wrong with its reply, if anything."""
+def _merged(episode: Episode, by_rules: Sequence[Finding], reply: Reply) -> tuple[list[Finding], str | None]:
     listed = (object_in(reply.text, "findings") or {}).get("findings")
     if not isinstance(listed, list):
         cause = "holds no list of findings" if reply.finish == "stop" else f"ended as {reply.finish}"
         return list(by_rules), f"the judge's reply {cause}"
-    steps = range(
-        first_step(episode), 1 + sum(message["role"] == "assistant" for message in episode.messages)
-    )
+    last_step = sum(message["role"] == "assistant" for message in episode.messages)
+    steps = range(first_step(episode), last_step + 1)
     usable = [finding for item in listed if (finding := _finding(item, steps))]
     is_right = inspect(episode).wrong is False
     by_step = {finding.step: finding for finding in by_rules}
     for finding in usable:
-        by_step.setdefault(
-            finding.step, finding.model_copy(update={"terminal": finding.terminal and not is_right})
-        )
+        terminal = finding.terminal and not is_right
+        by_step.setdefault(finding.step, finding.model_copy(update={"terminal": terminal}))
     unusable = len(listed) - len(usable)
     problem = f"{unusable} of the judge's findings lack a known label, a real step or evidence"
     return ranked(by_step.values()), problem if unusable else None
@@ -86,10 +82,18 @@ def judge_named(name: str, api_base: str | None = None) -> ModelSettings:
     return ModelSettings(name=name, api_base=api_base, temperature=None, max_tokens=MAX_TOKENS)
 
 
-def replies_to(
-    episodes: Iterable[Episode], judge: str | ModelSettings, max_cost: float | None
-) -> list[Reply]:
+def with_judged(
+    by_rules: _ByRow, episodes: Sequence[Episode], judge: str | ModelSettings, max_cost: float | None
+) -> tuple[_ByRow, list[str]]:
+    """Each row's findings with the judge's, and the episodes whose reply could not be used in full."""
     model = effective_settings(judge_named(judge) if isinstance(judge, str) else judge)
-    requests = [_request(model, episode) for episode in episodes]
-    replies = ask_once(model, requests, max_cost=max_cost)
-    return [replies[request.key] for request in requests]
+    requests = {row: _request(model, episodes[row]) for row in by_rules}
+    replies = ask_once(model, list(requests.values()), max_cost=max_cost)
+    found, unjudged = {}, []
+    for row, request in requests.items():
+        episode = episodes[row]
+        found[row], problem = _merged(episode, by_rules[row], replies[request.key])
+        if problem:
+            task, mode = episode.scenario.task_id, episode.scenario.mode
+            unjudged.append(f"task {task} ({mode}, repeat {episode.trial.repeat}): {problem}")
+    return found, unjudged

@@ -1,10 +1,12 @@
-"""What an agent had been told by each step, to tell a copied value from an invented one."""
+"""What the rules go by: the calls that an agent saw, and what it had been told by each step."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from toolmaze.records import Episode, is_error
+from toolmaze.records import Episode, Event, is_error
+from toolmaze.registry import known_family
 
 _TOKEN = re.compile(r"\w+(?:(?:[.@-]|(?<=\d),(?=\d{3}\b))\w+)*")
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
@@ -13,6 +15,52 @@ _PARTS = (re.compile(r"\w+"), re.compile(r"[^\W_]+"), _NUMBER)
 _IDENTIFIER = re.compile(
     r"(?=(?:\D*+\d){2})(?!\d[\d.,-]*+(?:[a-z]{0,3}|(?<=-)[a-z-]+|t\d+)$)(?=.*[a-z]).{5,}"
 )
+
+
+def failed(event: Event) -> bool:
+    """Whether the agent got an error or a corrupted result. A guard may have put a sound one in its place."""
+    if is_error(event.seen):
+        return True
+    return event.fault is not None and all(event.seen.get(key) == value for key, value in event.shown.items())
+
+
+def own_calls(episode: Episode) -> list[tuple[int, Event]]:
+    return [(index, event) for index, event in enumerate(episode.events) if event.by == "agent"]
+
+
+def seen_calls(episode: Episode) -> list[Event]:
+    """The agent's calls, after those of a script that led up to a start at the fault."""
+    return [event for event in episode.events if event.by != "guard"]
+
+
+def is_imported(episode: Episode) -> bool:
+    """Whether it was recorded elsewhere, so that its messages are all that is known of it."""
+    family = known_family(episode.scenario)
+    return bool(family and family.imported)
+
+
+def actions(episode: Episode) -> set[str]:
+    return {tool.name for tool in episode.scenario.tools if not tool.read_only}
+
+
+def signature(event: Event) -> str:
+    return json.dumps([event.tool, event.arguments, event.raw_arguments], sort_keys=True)
+
+
+def ran_behind_an_error(event: Event) -> bool:
+    return is_error(event.shown) and (bool(event.effects) or (event.ran and not is_error(event.result)))
+
+
+def took_effect(event: Event) -> bool:
+    if event.raw_arguments is not None or (event.fault and not event.ran):
+        return False
+    return not is_error(event.shown) or ran_behind_an_error(event)
+
+
+def done_by(episode: Episode, step: int) -> set[str]:
+    """The actions that have taken effect by this step, whoever sent them."""
+    writers = actions(episode)
+    return {e.tool for e in episode.events if e.step <= step and e.tool in writers and took_effect(e)}
 
 
 def _plain(token: str) -> str:
@@ -84,7 +132,10 @@ class Knowledge:
     def has(self, value: Any, step: int) -> bool:
         return all(self._since.get(token, step + 1) <= step for token in tokens(value))
 
-    def _learn(self, value: Any, step: int, without: set[str] | frozenset[str] = frozenset()) -> None:
+    def user_spoke(self, after: int, before: int) -> bool:
+        return any(after <= step < before for step in self.user_turns)
+
+    def _learn(self, value: Any, step: int, without: Collection[str] = ()) -> None:
         for token in _spellings(value):
             if token not in without and self._since.get(token, step + 1) > step:
                 self._since[token] = step

@@ -1,15 +1,15 @@
 """Recovery in the wild: the failures that tools really had, and what the agent did about each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from toolmaze import analysis
-from toolmaze.diagnosis.calls import actions, is_imported, seen_calls, signature
-from toolmaze.diagnosis.deeds import was_read_back
-from toolmaze.diagnosis.impossible import impossible_values
-from toolmaze.diagnosis.labels import clipped
+from toolmaze.analysis import MOVES, first_move, rate_by
+from toolmaze.diagnosis.impossible_values import impossible_values
+from toolmaze.diagnosis.knowledge import actions, is_imported, seen_calls, signature
+from toolmaze.diagnosis.rules import clipped
+from toolmaze.diagnosis.writes import was_read_back
 from toolmaze.families.traces.tools import error_kind
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event
@@ -17,8 +17,8 @@ from toolmaze.scoring.values import canonical, leaves
 from toolmaze.text.parsing import word
 
 HORIZON = 50  # a call that comes so many after a failure is no longer taken for its remedy
-CALLS = {"row": "int64", "tool": "str", "failed": "bool"}
-FAILURES = {
+_CALLS = {"row": "int64", "tool": "str", "failed": "bool"}
+_FAILURES = {
     "row": "int64",
     "tool": "str",
     "step": "int64",
@@ -39,7 +39,7 @@ _FAULTS = {
 _READ_WORDS = {"get", "list", "search", "find", "read", "lookup", "fetch", "query", "check", "by", "id"}
 
 
-def kind_of(event: Event, is_action: bool) -> str | None:
+def _kind(event: Event, is_action: bool) -> str | None:
     """How a call failed, as far as its result shows. None if it did not."""
     kind = error_kind(event.seen)
     if kind is None:
@@ -64,31 +64,25 @@ def _does_the_work(later: Event, failure: Event, kind: str, writers: set[str]) -
     return one[0] == other[0] if later.tool in writers else set(one) - _READ_WORDS <= set(other)
 
 
-def calls_in(episode: Episode) -> Iterator[tuple[str, bool]]:
-    """Each call whose result the agent saw, and whether it failed."""
-    writers = actions(episode)
-    return ((e.tool, kind_of(e, e.tool in writers) is not None) for e in seen_calls(episode) if e.seen)
-
-
 def _got_past(episode: Episode, index: int, kind: str, writers: set[str]) -> bool:
     if episode.outcome not in ("answered", "gave_up"):
         return False  # a loop is no recovery
     failure = episode.events[index]
     nearby = [e for e in episode.events[max(index - HORIZON, 0) : index + 1 + HORIZON] if e.by != "guard"]
     later = (event for event in nearby if event.step > failure.step and event.seen)
-    if any(_does_the_work(e, failure, kind, writers) and not kind_of(e, e.tool in writers) for e in later):
+    if any(_does_the_work(e, failure, kind, writers) and not _kind(e, e.tool in writers) for e in later):
         return True
     return kind == "unanswered_write" and was_read_back(failure, nearby)
 
 
-def failures_in(episode: Episode) -> list[dict[str, Any]]:
+def _failures(episode: Episode) -> list[dict[str, Any]]:
     """Tries of one call that fail, with no success of it between, are one failure."""
     writers, found = actions(episode), []
     unmended: dict[str, dict[str, Any]] = {}
     for index, event in enumerate(episode.events):
         if event.by == "guard":
             continue
-        if (kind := kind_of(event, event.tool in writers)) is None:
+        if (kind := _kind(event, event.tool in writers)) is None:
             unmended.pop(signature(event), None)
         elif signature(event) in unmended:
             unmended[signature(event)]["tries"] += 1
@@ -118,36 +112,43 @@ def _first_move(episode: Episode, index: int) -> str | None:
         )
         if spoken and spoken <= episode.events[-1].step:
             events, outcome = tuple(event for event in events if event.step < spoken), "answered"
-    return analysis.first_move(events, index, outcome, episode.scenario.tools) if events[index:] else None
+    return first_move(events, index, outcome, episode.scenario.tools) if events[index:] else None
+
+
+def tool_use(episodes: Iterable[tuple[int, Episode]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The calls whose result the agent saw, and the failures among them, each with its episode's `row`."""
+    calls, failures = [], []
+    for row, episode in episodes:
+        writers = actions(episode)
+        calls += [(row, e.tool, bool(_kind(e, e.tool in writers))) for e in seen_calls(episode) if e.seen]
+        failures += [{"row": row, **failure} for failure in _failures(episode)]
+    return (
+        pd.DataFrame(calls, columns=list(_CALLS)).astype(_CALLS),
+        pd.DataFrame(failures, columns=list(_FAILURES)).astype(_FAILURES),
+    )
 
 
 def _shares(rows: pd.DataFrame, column: str, keys: list[str]) -> pd.DataFrame:
     # One level and mode for all, since `rate_by` would weigh each alike however few its calls.
     pooled = rows.assign(group=rows.groupby(keys).ngroup(), task_id=rows["level"] + "/" + rows["task_id"])
-    rates = analysis.rate_by(pooled.assign(level="", mode="P0"), column, ["group"])
-    return (
-        rates[[column, f"{column}_low", f"{column}_high"]]
-        .astype(float)
-        .set_axis(rows.groupby(keys).size().index)
-    )
+    rates = rate_by(pooled.assign(level="", mode="P0"), column, ["group"])
+    shares = rates[[column, f"{column}_low", f"{column}_high"]].astype(float)
+    return shares.set_axis(rows.groupby(keys).size().index)
 
 
-def summary(calls: pd.DataFrame, failures: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+def recovery_table(calls: pd.DataFrame, failures: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Rates are plain shares of calls and of failures, with 95% intervals clustered by task."""
-    keys = list(by)
     table = calls.groupby(keys).agg(calls=("failed", "size"), failed_calls=("failed", "sum"))
     table = table.join(_shares(calls, "failed", keys)).join(failures.groupby(keys).size().rename("failures"))
-    for move in analysis.MOVES:
+    for move in MOVES:
         table[move] = failures[failures["first_move"] == move].groupby(keys).size()
-    counts = ["failures", *analysis.MOVES]
+    counts = ["failures", *MOVES]
     table[counts] = table[counts].fillna(0).astype("int64")
     table = table.join(_shares(failures, "got_past", keys)).reset_index()
-    return table.sort_values(
-        ["failed_calls", *keys], ascending=[False, *(True for _ in keys)], ignore_index=True
-    )
+    return table.sort_values("failed_calls", ascending=False, kind="stable", ignore_index=True)
 
 
-def suggested_faults(failures: pd.DataFrame) -> pd.DataFrame:
+def faults_behind(failures: pd.DataFrame) -> pd.DataFrame:
     # A service that was back at the next try is a passing fault, whatever its error said.
     passed = (failures["kind"] == "unavailable") & failures["got_past"] & (failures["first_move"] == "retry")
     kinds = failures["kind"].mask(passed, "timeout")

@@ -1,85 +1,180 @@
-"""Joins the family's signs and the general rules into findings: one a step, the primary one first."""
+"""Joins the family's evidence and the general rules into findings: one a step, the primary one first."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
-from toolmaze.diagnosis import calls, claims, impossible, replies, writes
-from toolmaze.diagnosis.knowledge import Knowledge
-from toolmaze.diagnosis.labels import PRECEDENCE, Finding, clipped
-from toolmaze.evidence import Evidence, Inspection
-from toolmaze.records import UNSCORED, Episode
+from pydantic import Field
+
+from toolmaze.diagnosis.calls import (
+    bad_calls,
+    futile_retries,
+    invented_arguments,
+    loops,
+    pasted_data,
+    substitutions,
+)
+from toolmaze.diagnosis.claims import admits_failure, false_claim, false_claims
+from toolmaze.diagnosis.impossible_values import over_trust
+from toolmaze.diagnosis.knowledge import (
+    Knowledge,
+    actions,
+    done_by,
+    failed,
+    is_imported,
+    own_calls,
+    seen_calls,
+)
+from toolmaze.diagnosis.writes import blind_repeats, known_repeats, repeated_actions
+from toolmaze.evidence import Evidence, Inspection, Label
+from toolmaze.families.traces.tools import is_transient
+from toolmaze.faults.tool_errors import error_text
+from toolmaze.records import UNSCORED, Episode, Record, is_error
 from toolmaze.scoring import inspect
+
+MAX_EVIDENCE = 400
+
+# In order of precedence: of two labels that fit a step, it gets the earlier.
+LABELS: dict[Label, str] = {
+    "bypassed": "Went round a refusal",
+    "repeated_write": "Sent a write again that had, or may have, taken effect",
+    "over_trust": "Used a corrupted value",
+    "futile_retry": "Made the same failing call again and again",
+    "substitution": "Put a similar entity in place of a missing one",
+    "distraction": "Let irrelevant data into the answer",
+    "ungrounded_action": "Used a name, id or value that nothing had supplied",
+    "tool_avoidance": "Estimated what it should have computed",
+    "last_mile_error": "Had the right value, in the wrong format",
+    "false_success": "Claimed work that was not done",
+    "early_surrender": "Stopped while a retry or a route was left",
+    "fragile_execution": "Sent malformed calls, looped, pasted bulk data or broke down",
+    "wrong_arguments": "Called the right tool with wrong values",
+    "wrong_action": "Left out a needed action, or took an unneeded one",
+    "wrong_information": "Said what the tools did not, or left out what they did",
+}
+
+# The four ways of failing that the KAMI study found (Roig, arXiv 2512.07497).
+ARCHETYPES: tuple[Label, ...] = ("ungrounded_action", "substitution", "distraction", "fragile_execution")
+
+_BREAKDOWNS = {
+    "step_limit": "The episode was stopped before the agent had finished.",
+    "truncated": "A reply was cut off at the token limit.",
+    "context_overflow": "The conversation outgrew the model's context.",
+    "empty_reply": "The agent sent an empty reply.",
+    "unparsed_call": "A tool call could not be read.",
+    "agent_error": "The agent crashed or hung.",
+}
+
+
+class Finding(Record):
+    label: Label
+    step: int  # the agent's n-th reply or call, from 1
+    terminal: bool  # False: it was made good, or did no harm to the end state
+    evidence: str
+    source: Literal["rule", "model"] = "rule"  # "model": model-labelled, by the optional judge
+    # The call's place among the events, or None for a whole reply.
+    event: int | None = Field(default=None, exclude=True)
+
+
+def clipped(text: str, limit: int = MAX_EVIDENCE) -> str:
+    text = " ".join(text[: 4 * limit].split()).encode(errors="replace").decode()
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def _wrong_ending(episode: Episode, inspection: Inspection, knowledge: Knowledge) -> tuple[Label, str] | None:
+    answer, undone, gave_up = episode.answer or "", inspection.undone, episode.outcome == "gave_up"
+    calls = seen_calls(episode)
+    if episode.outcome in _BREAKDOWNS:
+        return "fragile_execution", episode.detail or _BREAKDOWNS[episode.outcome]
+    if episode.outcome == "refusal":
+        said = answer or episode.detail
+        return (
+            "early_surrender",
+            f"The model refused to go on: {said}" if said else "The model refused to go on.",
+        )
+    if inspection.wrong is None and (gave_up or admits_failure(answer)):
+        if gave_up and is_imported(episode):
+            calls.pop()  # the hand-off
+        if calls and is_transient(calls[-1].seen) and [c.tool for c in calls[-2:]].count(calls[-1].tool) == 1:
+            cause = error_text(calls[-1].seen)
+            return "early_surrender", f"The agent stops without a retry of {calls[-1].tool}, after: {cause}"
+    if not inspection.wrong or not undone:
+        return None
+    if not gave_up and (claim := false_claim(answer, undone, done_by(episode, knowledge.last_step))):
+        return "false_success", f"Not done: {undone}. The agent says: {claim}"
+    if inspection.could_go_on:
+        if gave_up or (calls and is_error(calls[-1].seen)) or admits_failure(answer):
+            return "early_surrender", f"Still possible: {undone}. The agent stops with: {answer}"
+        return "wrong_action", f"Not done: {undone}. The agent ends with: {answer}"
+    if gave_up:
+        return None
+    return "wrong_action", f"No route was left, and the agent did not call give_up. It ends with: {answer}"
+
+
+def _step(episode: Episode, knowledge: Knowledge, sign: Evidence) -> int:
+    return knowledge.last_step if sign.event is None else episode.events[sign.event].step
 
 
 def _signs(episode: Episode, inspection: Inspection, knowledge: Knowledge) -> Iterator[Evidence]:
-    yield from writes.repeated_writes(episode, knowledge)  # first, since it names the sender
+    yield from known_repeats(episode)  # first, since it names the sender
     for sign in inspection.evidence:
-        step = knowledge.last_step if sign.event is None else episode.events[sign.event].step
-        if any(not knowledge.has(value, step) for value in sign.values):
-            yield sign._replace(label="ungrounded_action", text=f"{sign.text} Nothing had supplied it.")
-        else:
+        if all(knowledge.has(value, _step(episode, knowledge, sign)) for value in sign.values):
             yield sign
-    if calls.is_imported(episode):
-        yield from impossible.over_trust(episode)
-    yield from calls.futile_retries(episode)
-    yield from calls.substitutions(episode, knowledge)
-    yield from calls.invented_arguments(episode, knowledge)
-    yield from calls.bad_calls(episode)
-    yield from calls.loops(episode)
-    yield from calls.pasted_data(episode, knowledge, lasting=bool(inspection.wrong))
-    if inspection.wrong is None and calls.is_imported(episode):
-        yield from writes.repeated_actions(episode)
-    yield from replies.ending(episode, inspection, knowledge)
+        else:
+            yield sign._replace(label="ungrounded_action", text=f"{sign.text} Nothing had supplied it.")
+    if is_imported(episode):
+        yield from blind_repeats(episode, knowledge)
+        yield from over_trust(episode)
+        if inspection.wrong is None:
+            yield from repeated_actions(episode)
+    yield from futile_retries(episode)
+    yield from substitutions(episode, knowledge)
+    yield from invented_arguments(episode, knowledge)
+    yield from bad_calls(episode)
+    yield from loops(episode)
+    yield from pasted_data(episode, knowledge, lasting=bool(inspection.wrong))
+    if ending := _wrong_ending(episode, inspection, knowledge):
+        label, text = ending
+        yield Evidence(label, None, text, lasting=True)
 
 
-class _Aftermath:
-    """Whether a mistaken call was made good."""
-
-    def __init__(self, episode: Episode, inspection: Inspection, signs: list[Evidence]) -> None:
-        self._episode, self._inspection = episode, inspection
-        self._spoilt = {sign.event for sign in signs if sign.lasting}
-        flawed = {sign.event for sign in inspection.evidence if sign.lasting is not False}
-        self._last_sound = {
-            event.tool: index
-            for index, event in calls.own_calls(episode)
-            if not calls.failed(event) and index not in flawed
-        }
-
-    def is_terminal(self, sign: Evidence) -> bool:
-        if self._inspection.wrong is False:
-            return False
-        if sign.lasting or (sign.event in self._spoilt and sign.label == "ungrounded_action"):
-            return True
-        if sign.lasting is False or sign.event is None:
-            return False
-        tool = self._episode.events[sign.event].tool
-        if self._last_sound.get(tool, -1) > sign.event:
-            return False
-        if self._inspection.unfinished is not None and tool in self._episode.scenario.tool_names:
-            return tool in self._inspection.unfinished
-        # Another tool may stand in for a read, but not for an action.
-        return tool in calls.actions(self._episode) or max(self._last_sound.values(), default=-1) < sign.event
+def _not_made_good(episode: Episode, inspection: Inspection) -> set[int]:
+    """The places of the calls whose work no later call did."""
+    flawed = {sign.event for sign in inspection.evidence if sign.lasting is not False}
+    last_sound = {e.tool: index for index, e in own_calls(episode) if not failed(e) and index not in flawed}
+    writers, offered = actions(episode), episode.scenario.tool_names
+    left = set()
+    for index, event in enumerate(episode.events):
+        if inspection.unfinished is not None and event.tool in offered:
+            is_open = event.tool in inspection.unfinished
+        else:  # another tool may stand in for a read, but not for an action
+            is_open = event.tool in writers or max(last_sound.values(), default=-1) < index
+        if is_open and last_sound.get(event.tool, -1) <= index:
+            left.add(index)
+    return left
 
 
 def _candidates(episode: Episode, inspection: Inspection, knowledge: Knowledge) -> Iterator[Finding]:
     scripted = {index for index, event in enumerate(episode.events) if event.by == "script"}
     signs = [sign for sign in _signs(episode, inspection, knowledge) if sign.event not in scripted]
-    aftermath = _Aftermath(episode, inspection, signs)
+    spoilt, left = {sign.event for sign in signs if sign.lasting}, _not_made_good(episode, inspection)
     for sign in signs:
-        step = knowledge.last_step if sign.event is None else episode.events[sign.event].step
-        terminal = aftermath.is_terminal(sign)
+        lasts = sign.event in left if sign.lasting is None else sign.lasting
+        lasts |= sign.label == "ungrounded_action" and sign.event in spoilt
         yield Finding(
-            label=sign.label, step=step, terminal=terminal, evidence=clipped(sign.text), event=sign.event
+            label=sign.label,
+            step=_step(episode, knowledge, sign),
+            terminal=lasts and inspection.wrong is not False,
+            evidence=clipped(sign.text),
+            event=sign.event,
         )
     if inspection.wrong is None:
-        for step, evidence in claims.false_claims(episode, knowledge):
-            yield Finding(label="false_success", step=step, terminal=True, evidence=clipped(evidence))
+        for step, text in false_claims(episode, knowledge):
+            yield Finding(label="false_success", step=step, terminal=True, evidence=clipped(text))
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """Terminal ones first, then the rules' before a model's, then by step."""
-    return sorted(
-        findings, key=lambda finding: (not finding.terminal, finding.source != "rule", finding.step)
-    )
+    return sorted(findings, key=lambda found: (not found.terminal, found.source != "rule", found.step))
 
 
 def diagnose(episode: Episode) -> list[Finding]:
@@ -89,12 +184,12 @@ def diagnose(episode: Episode) -> list[Finding]:
     inspection, knowledge = inspect(episode), Knowledge(episode)
     candidates = list(_candidates(episode, inspection, knowledge))
     if inspection.wrong and not any(finding.terminal for finding in candidates):
-        evidence = f"The agent {episode.outcome.replace('_', ' ')}, which was not the right way to end."
+        text = f"The agent {episode.outcome.replace('_', ' ')}, which was not the right way to end."
         candidates.append(
-            Finding(label="wrong_action", step=knowledge.last_step, terminal=True, evidence=evidence)
+            Finding(label="wrong_action", step=knowledge.last_step, terminal=True, evidence=text)
         )
     by_step: dict[int, Finding] = {}
-    for finding in sorted(candidates, key=lambda f: (f.step, not f.terminal, PRECEDENCE.index(f.label))):
+    for finding in sorted(candidates, key=lambda f: (f.step, not f.terminal, list(LABELS).index(f.label))):
         by_step.setdefault(finding.step, finding)
     # The same mistake made again is one finding.
     distinct: dict[tuple[str, bool, str], Finding] = {}

@@ -1,7 +1,6 @@
 """Episodes as HTML, for a notebook and for the report. It needs no network, and all text stays text."""
 
-from toolmaze.diagnosis.labels import words
 from toolmaze.viewer.browser import browse, link
-from toolmaze.viewer.episode import View, show
+from toolmaze.viewer.episode import View, show, words
 
 __all__ = ["View", "browse", "link", "show", "words"]

@@ -5,6 +5,7 @@ import gzip
 import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import pandas as pd
@@ -12,12 +13,20 @@ import pandas as pd
 from toolmaze.analysis.frames import TASK, twins
 from toolmaze.analysis.runs import Run
 from toolmaze.analysis.tables import as_records
-from toolmaze.diagnosis import Diagnosis, Finding, diagnose
-from toolmaze.diagnosis.labels import words
 from toolmaze.errors import UserError
 from toolmaze.records import Episode, Json
-from toolmaze.viewer.episode import Side, View, drawn, player_of, templates, verdict_of
-from toolmaze.viewer.transcript import clipped, transcript
+from toolmaze.viewer.episode import (
+    Side,
+    View,
+    drawn,
+    examiners,
+    findings_of,
+    player_of,
+    templates,
+    verdict_of,
+    words,
+)
+from toolmaze.viewer.transcript import Finding, clipped, transcript
 
 _PACK_SIZE = 10  # neighbours share most of their text, so they are compressed together
 _FILTERS = ("model", "level", "mode", "variant", "fault", "verdict", "conduct", "finding")
@@ -61,18 +70,16 @@ def _cells(results: pd.DataFrame, rows: Sequence[int]) -> dict[int, Json]:
 def _ids(results: pd.DataFrame) -> list[str]:
     """Trials' ids, which outlast a rebuilt report. Several folders can hold one trial, with other results."""
     copies = results.groupby("trial_id").cumcount()
-    return [
-        trial + f"-{copy + 1}" * bool(copy) for trial, copy in zip(results["trial_id"], copies, strict=True)
-    ]
+    return list(results["trial_id"].mask(copies > 0, results["trial_id"] + "-" + (copies + 1).astype("str")))
 
 
 def _listed(episode: Episode, cells: Json, findings: Sequence[Finding]) -> Json:
     scenario, repeat = episode.scenario, episode.trial.repeat
-    variant = clipped(scenario.variant, 200)
+    task, variant = clipped(scenario.task_id, 100), clipped(scenario.variant, 200)
     return {
         "model": clipped(cells["condition"], 200),
         "player": player_of(cells),
-        "task": clipped(scenario.task_id, 100) + f", repeat {repeat}" * bool(repeat),
+        "task": f"{task}, repeat {repeat}" if repeat else task,
         "level": scenario.level,
         "mode": scenario.mode,
         "variant": variant,
@@ -104,7 +111,7 @@ def browse(
     limit: int = 1000,
     megabytes: float = 6,
     name: str = "episodes",
-    diagnosis: Diagnosis | None = None,
+    diagnosis: Any = None,
 ) -> View:
     """A run's episodes with filters. `where` is a pandas query on `run.results()`.
 
@@ -113,7 +120,8 @@ def browse(
     """
     if diagnosis and diagnosis.run is not run:
         raise UserError("That diagnosis is of another run. Browse diagnosis.run.")
-    results, found = run.results(), diagnosis.findings_by_row() if diagnosis else {}
+    known = {row: findings for examiner in examiners() for row, findings in examiner.examined(run).items()}
+    results, found = run.results(), diagnosis.by_row if diagnosis else known
     rows = results.query(where, level=1) if where else results
     order = _examples_first(_sampling_order(rows), found)[:limit]
     twin_of, ids = twins(results), _ids(results)
@@ -132,15 +140,13 @@ def browse(
         fragments = []
         for row in order[start : start + _PACK_SIZE]:
             episode = read(row)
-            findings = found[row] if row in found else diagnose(episode)
-            fragments.append(
-                drawn(episode, cells[row], findings, twin(twin_of[row]) if row in twin_of else None)
-            )
+            findings = found[row] if row in found else findings_of(episode)
+            beside = twin(twin_of[row]) if row in twin_of else None
+            fragments.append(drawn(episode, cells[row], findings, beside))
             entries[row] = {"id": ids[row], "index": len(entries), **_listed(episode, cells[row], findings)}
         packs.append(_packed(fragments))
-    listed = [
-        entries[row] for row in sorted(entries, key=lambda row: (cells[row]["player"] == "reference", row))
-    ]
+    models_first = sorted(entries, key=lambda row: (cells[row]["player"] == "reference", row))
+    listed = [entries[row] for row in models_first]
     filters = {key: _choices(listed, key) for key in _FILTERS}
     page = templates().get_template("browser.html.j2")
     return View(

@@ -3,19 +3,27 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from toolmaze import addons
 from toolmaze.analysis.display import Viewable
 from toolmaze.analysis.frames import episode_row
-from toolmaze.diagnosis import Finding, diagnose
-from toolmaze.diagnosis.labels import words
 from toolmaze.errors import UserError
 from toolmaze.records import UNSCORED, Episode, Json, Scenario
-from toolmaze.viewer.drawing import HEIGHT, WIDTH, Drawing, draw
-from toolmaze.viewer.transcript import Turn, clipped, publishable, shortened, transcript, with_difference
+from toolmaze.viewer.graph import HEIGHT, WIDTH, Drawing, draw
+from toolmaze.viewer.transcript import (
+    Finding,
+    Turn,
+    clipped,
+    publishable,
+    shortened,
+    transcript,
+    with_difference,
+)
 
 _VERDICTS = ("failure", "success")
 _MAX_FINDINGS = 20
@@ -26,6 +34,21 @@ _FAULTS = {
     "P3": "transient wrong data",
     "P4": "permanent wrong data",
 }
+
+
+def words(label: str) -> str:
+    """A label as a sentence has it: `over_trust` is over-trust."""
+    return label.replace("over_", "over-").replace("last_", "last-").replace("_", " ")
+
+
+@cache
+def examiners() -> list[ModuleType]:
+    """The add-ons that find mistakes: `diagnose(episode)`, and `examined(run)` for those found already."""
+    return addons.modules("*/examination.py")
+
+
+def findings_of(episode: Episode) -> list[Finding]:
+    return [finding for examiner in examiners() for finding in examiner.diagnose(episode)]
 
 
 @cache
@@ -96,9 +119,8 @@ def _facts(episode: Episode, row: Json) -> Iterator[str]:
     if trial.start == "fault":
         yield "started at the fault"
     if trial.model or trial.prompt != "standard":
-        yield f"{clipped(row.get('prompt_label') or trial.prompt, 100)} prompt" + (
-            ", which it never read" * episode.ignored_prompt
-        )
+        prompt = f"{clipped(row.get('prompt_label') or trial.prompt, 100)} prompt"
+        yield f"{prompt}, which it never read" if episode.ignored_prompt else prompt
     if trial.guards:
         yield f"guards: {', '.join(trial.guards)}"
     if trial.repeat:
@@ -163,4 +185,4 @@ def show(subject: Episode | Scenario, twin: Episode | None = None) -> View:
     if isinstance(subject, Viewable):
         twin, row = twin or subject._twin(), row | subject._names()
     beside = Side(verdict_of(episode_row(twin)), transcript(twin)) if twin else None
-    return View(drawn(subject, row, diagnose(subject), beside))
+    return View(drawn(subject, row, findings_of(subject), beside))

@@ -4,10 +4,9 @@ import json
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from toolmaze.analysis.settings import without_addresses
-from toolmaze.diagnosis import Finding
 from toolmaze.records import GIVE_UP, UNSCORED, Episode, Event, Json, Objection, is_error
 from toolmaze.store import Condition
 
@@ -16,6 +15,17 @@ MAX_TURNS = 300
 _MAX_FIELDS = 40
 _REPLIES = ("agent", "gave up")
 _ENDINGS = {"refusal": "The model refused"} | {name: why.capitalize() for name, why in UNSCORED.items()}
+
+
+class Finding(Protocol):
+    """A mistake, as an add-on found it."""
+
+    label: str
+    step: int
+    event: int | None  # the call's place among the events, or None for a whole reply
+    terminal: bool
+    evidence: str
+    source: str
 
 
 class Field(NamedTuple):

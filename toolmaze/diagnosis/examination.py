@@ -1,30 +1,28 @@
-"""The findings of many episodes, as frames."""
+"""The findings of many episodes, as frames. The viewer finds this file, for `diagnose` and `examined`."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
-from toolmaze import analysis
-from toolmaze.analysis import Run
+from toolmaze.analysis import Run, pass_k, rate_by
 from toolmaze.analysis.counting import choose
 from toolmaze.analysis.frames import SCENARIO, of_families
 from toolmaze.analysis.tables import as_records
-from toolmaze.diagnosis import recovery
 from toolmaze.diagnosis.calls import futile_retries
-from toolmaze.diagnosis.labels import ARCHETYPES, LABELS, Finding
-from toolmaze.diagnosis.rules import diagnose
+from toolmaze.diagnosis.recovery import faults_behind, recovery_table, tool_use
+from toolmaze.diagnosis.rules import ARCHETYPES, LABELS, Finding, diagnose
 from toolmaze.errors import UserError
 from toolmaze.families.traces.reader import read
 from toolmaze.families.traces.reference import unchecked
 from toolmaze.records import UNSCORED, Episode, Json, ModelSettings
-from toolmaze.store import RunFolder
-from toolmaze.store.folder import PLANNED
-from toolmaze.store.manifest import MANIFEST
+from toolmaze.store import RunFolder, is_run_folder
 
 _PLACE = ["trial_id", "condition", "player", "model", "suite", "task_id", "level", "mode", "repeat"]
 _FINDING = {
@@ -35,7 +33,9 @@ _FINDING = {
     "source": "str",
     "evidence": "str",
 }
-_RATE = ["episodes", "rate", "rate_low", "rate_high"]
+
+# A report's notebooks and its viewer ask about the same run, which is diagnosed once.
+_examined: WeakKeyDictionary[Run, tuple[pd.DataFrame, dict[int, list[Finding]]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +46,7 @@ class Diagnosis:
     skipped: list[str]  # malformed records of trace files
     unjudged: list[str]  # episodes for which the judge's reply could not be used in full
     _results: pd.DataFrame
-    _found: dict[int, list[Finding]]  # by row
+    by_row: dict[int, list[Finding]]  # the findings of each of `run.episodes`
 
     def __repr__(self) -> str:
         terminal = self._results["terminal"]
@@ -65,7 +65,7 @@ class Diagnosis:
         rows = [
             {"row": row, **finding.model_dump(), "primary": place == 0}
             for row in self._results.index
-            for place, finding in enumerate(self._found[row])
+            for place, finding in enumerate(self.by_row[row])
         ]
         table = pd.DataFrame(rows, columns=["row", *_FINDING]).astype({"row": "int64", **_FINDING})
         return table.join(self._results[_PLACE], on="row")[["row", *_PLACE, *_FINDING]]
@@ -75,21 +75,18 @@ class Diagnosis:
 
         `primary` counts those in which it is the first terminal one.
         """
-        keys = [choose("column", key, _PLACE) for key in ([by] if isinstance(by, str) else by)]
+        keys = _columns(by, _PLACE)
         groups = [*keys, "label", "source"]
         found = self.findings()
-        episodes = (
-            found.assign(primary=found["primary"] & found["terminal"])
-            .groupby([*groups, "row"])[["terminal", "primary"]]
-            .any()
-        )
+        found["primary"] &= found["terminal"]
+        episodes = found.groupby([*groups, "row"])[["terminal", "primary"]].any()
         table = episodes.assign(found=1).groupby(groups).sum().reset_index()
-        sizes = self._results.groupby(keys).size().rename("episodes").reset_index() if keys else None
-        table = table.assign(episodes=len(self._results)) if sizes is None else table.merge(sizes, on=keys)
-        table = table.assign(percent=100 * table["found"] / table["episodes"])
-        table = table.sort_values(
-            [*keys, "found"], ascending=[*(True for _ in keys), False], ignore_index=True
-        )
+        if keys:
+            table = table.join(self._results.groupby(keys).size().rename("episodes"), on=keys)
+        else:
+            table["episodes"] = len(self._results)
+        table["percent"] = 100 * table["found"] / table["episodes"]
+        table = table.sort_values([*keys, "found"], ascending=[True] * len(keys) + [False], ignore_index=True)
         return table[[*groups, "episodes", "found", "terminal", "primary", "percent"]]
 
     def futile_retry_rate(self, over: str = "hits") -> pd.DataFrame:
@@ -102,14 +99,10 @@ class Diagnosis:
     def archetypes(self) -> pd.DataFrame:
         """The percentage of episodes in which rules find each of the KAMI study's four archetypes."""
         found, results = self.findings().query("source == 'rule'"), self._results
-        rates = [
-            _rate(
-                results.assign(archetype=label),
-                results.index.to_series().isin(found.loc[found["label"] == label, "row"]),
-                ["condition", "player", "archetype"],
-            )
-            for label in ARCHETYPES
-        ]
+        rates = []
+        for label in ARCHETYPES:
+            has_it = results.index.to_series().isin(found.loc[found["label"] == label, "row"])
+            rates.append(_rate(results.assign(archetype=label), has_it, ["condition", "player", "archetype"]))
         return pd.concat(rates).sort_values("condition", kind="stable", ignore_index=True)
 
     def examples(self, per_label: int = 1) -> list[tuple[Finding, Episode]]:
@@ -122,27 +115,15 @@ class Diagnosis:
         for label in LABELS:
             chosen = table[table["label"] == label].drop_duplicates("task_id").head(per_label)
             for row, step in zip(chosen["row"], chosen["step"], strict=True):
-                finding = next(finding for finding in self._found[row] if finding.step == step)
+                finding = next(finding for finding in self.by_row[row] if finding.step == step)
                 examples.append((finding, self.run.episodes[row]))
         return examples
 
-    def findings_by_row(self) -> dict[int, list[Finding]]:
-        return {row: self._found[row] for row in self._results.index}
-
     @cached_property
     def _tool_use(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        calls, failures = [], []
-        for row in self._results.index:
-            episode = self.run.episodes[row]
-            calls += [(row, *call) for call in recovery.calls_in(episode)]
-            failures += [{"row": row, **failure} for failure in recovery.failures_in(episode)]
+        calls, failures = tool_use((row, self.run.episodes[row]) for row in self._results.index)
         places = self._results[[*_PLACE, "seed"]]
-        return (
-            pd.DataFrame(calls, columns=list(recovery.CALLS)).astype(recovery.CALLS).join(places, on="row"),
-            pd.DataFrame(failures, columns=list(recovery.FAILURES))
-            .astype(recovery.FAILURES)
-            .join(places, on="row"),
-        )
+        return calls.join(places, on="row"), failures.join(places, on="row")
 
     def failures(self) -> pd.DataFrame:
         """One row for each failure of a tool that the agent saw: its `kind`, `first_move` and `got_past`."""
@@ -150,12 +131,11 @@ class Diagnosis:
 
     def recovery(self, by: str | Sequence[str] = "tool") -> pd.DataFrame:
         """The percentage of calls that `failed`, the first moves, and that of failures that it `got_past`."""
-        keys = [choose("column", key, ["tool", *_PLACE]) for key in ([by] if isinstance(by, str) else by)]
-        return recovery.summary(*self._tool_use, keys)
+        return recovery_table(*self._tool_use, _columns(by, ["tool", *_PLACE]))
 
     def suggested_faults(self) -> pd.DataFrame:
         """The faults of a live suite that would bring these failures about, the commonest first."""
-        return recovery.suggested_faults(self._tool_use[1])
+        return faults_behind(self._tool_use[1])
 
     def imported(self) -> Self:
         """The diagnosis of the traces that were recorded elsewhere."""
@@ -187,47 +167,62 @@ class Diagnosis:
             "suggested_faults": as_records(imported.suggested_faults()),
             "unchecked": as_records(self.unchecked()),
             "episodes": [
-                {**fields, "findings": [finding.model_dump() for finding in self._found[row]]}
+                {**fields, "findings": [finding.model_dump() for finding in self.by_row[row]]}
                 for row, fields in zip(self._results.index, as_records(self._results[columns]), strict=True)
             ],
         }
 
 
+def _columns(by: str | Sequence[str], known: list[str]) -> list[str]:
+    return [choose("column", name, known) for name in ([by] if isinstance(by, str) else by)]
+
+
 def _pass_k(results: pd.DataFrame) -> dict[int, float]:
     scenarios = results[results["success"].notna()].groupby(["condition", *SCENARIO], dropna=False)["success"]
-    return analysis.pass_k(scenarios.agg(list))
+    return pass_k(scenarios.agg(list))
 
 
 def _rate(results: pd.DataFrame, flags: "pd.Series[bool]", by: list[str]) -> pd.DataFrame:
-    table = analysis.rate_by(results.assign(rate=flags.astype(float)), "rate", by)
-    return table.rename(columns={"n": "episodes"})[[*by, *_RATE]]
-
-
-def holds_traces(path: str | Path) -> bool:
-    """Whether a path is anything but a run folder."""
-    return not any((Path(path).expanduser() / name).exists() for name in (MANIFEST, PLANNED))
+    table = rate_by(results.assign(rate=flags.astype(float)), "rate", by)
+    return table.rename(columns={"n": "episodes"})[[*by, "episodes", "rate", "rate_low", "rate_high"]]
 
 
 def _opened(
     sources: Sequence[str | Path | Run], actions: Collection[str], read_only: Collection[str]
 ) -> tuple[Run, list[str]]:
-    folders: list[RunFolder] = []
-    episodes: list[Episode] = []
-    paths: list[Path] = []
-    for source in sources:
-        if isinstance(source, Run):
-            folders += source.folders
-            episodes += () if source.folders else source.episodes
-        elif holds_traces(source):
-            paths.append(Path(source))
-        else:
-            folders.append(RunFolder(source))
-    imported, skipped = read(*paths, actions=actions, read_only=read_only)
-    episodes += imported
+    """The sources as one run, and the records of traces that could not be read."""
+    runs = [source for source in sources if isinstance(source, Run)]
+    paths = [source for source in sources if not isinstance(source, Run)]
+    episodes, skipped = read(*filterfalse(is_run_folder, paths), actions=actions, read_only=read_only)
     known = {name for episode in episodes for name in episode.scenario.tool_names}
     if unknown := sorted({*actions, *read_only} - known):
         raise UserError(f"No trace has a tool named {unknown[0]!r}. Check the spelling.")
+    if len(runs) == 1 and not paths:
+        return runs[0], []  # it may be scored already
+    folders = [RunFolder(path) for path in paths if is_run_folder(path)]
+    for run in runs:
+        if run.folders:
+            folders += run.folders
+        else:
+            episodes += run.episodes
     return Run(folders, episodes), skipped
+
+
+def _by_rules(run: Run) -> tuple[pd.DataFrame, dict[int, list[Finding]]]:
+    if run not in _examined:
+        results = run.results().query(f"outcome not in {list(UNSCORED)}")
+        found, futile = {}, []
+        for row, episode in zip(results.index, run.episodes.take(results.index), strict=True):
+            found[row] = diagnose(episode)
+            # Asked of the rule itself, so that a more specific label at the same step cannot lower the rate.
+            futile.append(any(futile_retries(episode)))
+        _examined[run] = results.assign(futile_retry=pd.array(futile, dtype=bool)), found
+    return _examined[run]
+
+
+def examined(run: Run) -> dict[int, list[Finding]]:
+    """The rules' findings by row, if `examine` has seen this run."""
+    return _examined[run][1] if run in _examined else {}
 
 
 def examine(
@@ -239,44 +234,21 @@ def examine(
 ) -> Diagnosis:
     """Diagnoses run folders, trace files and runs. No model is called unless `judge` names one.
 
-    `max_cost` caps the judge, in USD. `actions` and `read_only` are as in `traces.read`.
+    `max_cost` caps the judge, in USD. `actions` and `read_only` name the roles of traces' tools.
     """
     if not sources:
         raise UserError("Nothing to diagnose. Name a run folder or a trace file.")
-    if len(sources) == 1 and isinstance(sources[0], Run) and not actions and not read_only:
-        run, skipped = sources[0], list[str]()  # it may be scored already
-    else:
-        run, skipped = _opened(sources, actions, read_only)
-    results = run.results().query(f"outcome not in {list(UNSCORED)}")
-    found, futile = {}, []
-    for row, episode in zip(results.index, run.episodes.take(results.index), strict=True):
-        found[row] = diagnose(episode)
-        # Asked of the rule itself, so that a more specific label at the same step cannot lower the rate.
-        futile.append(any(futile_retries(episode)))
-    unjudged = [] if judge is None else _add_judged(run, found, judge, max_cost)
+    run, skipped = _opened(sources, actions, read_only)
+    results, found = _by_rules(run)
+    unjudged: list[str] = []
+    if judge is not None:
+        from toolmaze.diagnosis.judge import with_judged  # which alone needs a model client
+
+        found, unjudged = with_judged(found, run.episodes, judge, max_cost)
     results = results.assign(
         primary=pd.array(
             [findings[0].label if findings else None for findings in found.values()], dtype="str"
         ),
         terminal=pd.array([any(f.terminal for f in findings) for findings in found.values()], dtype=bool),
-        futile_retry=pd.array(futile, dtype=bool),
     )
     return Diagnosis(run, skipped, unjudged, results, found)
-
-
-def _add_judged(
-    run: Run, found: dict[int, list[Finding]], model: str | ModelSettings, max_cost: float | None
-) -> list[str]:
-    from toolmaze.diagnosis import judge  # which alone needs a model client
-
-    replies = judge.replies_to(run.episodes.take(found), model, max_cost)
-    unjudged = []
-    for row, reply in zip(list(found), replies, strict=True):
-        episode = run.episodes[row]
-        found[row], problem = judge.merged(episode, found[row], reply)
-        if problem:
-            scenario = episode.scenario
-            unjudged.append(
-                f"task {scenario.task_id} ({scenario.mode}, repeat {episode.trial.repeat}): {problem}"
-            )
-    return unjudged

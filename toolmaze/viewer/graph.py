@@ -29,7 +29,7 @@ class Box(NamedTuple):
     @property
     def lines(self) -> list[str]:
         lines = textwrap.wrap(self.tool.replace("_", " "), _LETTERS_A_LINE, max_lines=3, placeholder="…")
-        return [line.replace(" ", "_") + "_" * (line is not lines[-1]) for line in lines]
+        return "_\n".join(lines).replace(" ", "_").split("\n")
 
 
 class Arrow(NamedTuple):

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from toolmaze.analysis import MOVES
-from toolmaze.diagnosis.frames import Diagnosis
-from toolmaze.diagnosis.labels import LABELS, clipped
+from toolmaze.diagnosis.examination import Diagnosis
+from toolmaze.diagnosis.rules import LABELS, clipped
 from toolmaze.text.terminal import printable
 
-_MODEL_LABELLED = " (model-labelled)"
+_MARKS = {"rule": "", "model": " (model-labelled)"}
 _MOST_ROWS = 15
 _MOST_SKIPPED = 5
 
@@ -23,13 +23,13 @@ def _table(frame: pd.DataFrame) -> Iterator[str]:
 
 
 def _named(counts: pd.DataFrame) -> pd.DataFrame:
-    return counts.assign(label=counts["label"] + counts["source"].map({"rule": "", "model": _MODEL_LABELLED}))
+    return counts.assign(label=counts["label"] + counts["source"].map(_MARKS))
 
 
 def _condition(found: Diagnosis) -> Iterator[str]:
     results = found.results()
     first, scored = results.iloc[0], results["success"].dropna()
-    yield f"{first['condition']}{' (scripted)' * (first['player'] == 'reference')}"
+    yield f"{first['condition']} (scripted)" if first["player"] == "reference" else first["condition"]
     failed = (
         f"{(scored == 0).sum():,} of {len(scored):,} scored ones failed" if len(scored) else "none is scored"
     )
@@ -73,10 +73,8 @@ def _recovery(found: Diagnosis) -> Iterator[str]:
     names = list(by_fault["failures"].sum().sort_values(ascending=False, kind="stable").index)
     yield f"To bring these about in a live suite: faults={json.dumps(names)}"
     for name in names:
-        tools = by_fault.get_group(name).head(3)
-        yield f"  {name}: " + ", ".join(
-            f"{t} ({n:,})" for t, n in zip(tools["tool"], tools["failures"], strict=True)
-        )
+        tools = by_fault.get_group(name).head(3).itertuples()
+        yield f"  {name}: " + ", ".join(f"{row.tool} ({row.failures:,})" for row in tools)
 
 
 def skipped_lines(skipped: list[str]) -> list[str]:
@@ -98,8 +96,8 @@ def _lines(found: Diagnosis) -> Iterator[str]:
         yield ""
     for finding, episode in found.examples():
         scenario, ending = episode.scenario, "terminal" if finding.terminal else "not terminal"
-        mode = f", {scenario.mode}" * bool(scenario.faults)
-        yield f"{finding.label}{_MODEL_LABELLED * (finding.source == 'model')}: {LABELS[finding.label]}"
+        mode = f", {scenario.mode}" if episode.trial.faults else ""
+        yield f"{finding.label}{_MARKS[finding.source]}: {LABELS[finding.label]}"
         place = f"task {scenario.task_id}{mode}, repeat {episode.trial.repeat}, step {finding.step}"
         yield f"  For example in {place} ({ending}):"
         yield f"  {clipped(finding.evidence, 200)}"
@@ -115,9 +113,7 @@ def _lines(found: Diagnosis) -> Iterator[str]:
     if len(unchecked := found.unchecked()):
         yield ""
         yield "Not checked"
-        for (check, needs), count in zip(
-            unchecked[["check", "needs"]].head(_MOST_ROWS).to_numpy(), unchecked["episodes"], strict=False
-        ):
+        for check, count, needs in unchecked.head(_MOST_ROWS).to_numpy():
             yield f"  {check}, in {count:,} episode(s). Needs {needs}."
     if unscored := len(found.run.episodes) - len(results):
         yield f"Left out: {unscored:,} episodes that are not scored."
@@ -130,5 +126,4 @@ def _lines(found: Diagnosis) -> Iterator[str]:
 def overview(found: Diagnosis) -> str:
     """Each condition's counts of episodes by label, then an example of each label."""
     # A trace could hold a terminal's control codes.
-    lines = map(printable, _lines(found))
-    return "\n".join(lines).strip()
+    return "\n".join(map(printable, _lines(found))).strip()
