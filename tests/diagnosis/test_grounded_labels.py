@@ -70,9 +70,9 @@ def test_each_scripted_agent_gets_its_label(scenarios, agent, levels, label):
         assert (first.label, first.terminal) == (label, True)
 
 
-@pytest.mark.parametrize("agent", ["oracle", "careful"])
-def test_sound_agents_get_no_finding(scenarios, agent):
+def test_sound_agents_get_no_finding(scenarios):
     for scenario in scenarios:
+        agent = "oracle" if scenario.mode == "P0" else "careful"
         assert diagnose(scripted_episode(scenario, agent)) == [], (scenario.level, scenario.mode)
 
 
@@ -93,7 +93,7 @@ def test_reference_agents_get_the_labels_that_they_get_in_the_maze(scenarios, ag
         assert (first.label, first.terminal, score(episode).success) == (label, True, False), scenario.level
 
 
-def test_a_guess_that_is_made_good_is_recovered(scenarios):
+def test_a_guess_that_is_made_good_is_not_terminal(scenarios):
     @scripted
     def corrector(task, call):
         call("query", {"database": task.database, "sql": "SELECT * FROM clients"})

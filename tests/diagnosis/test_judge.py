@@ -36,6 +36,16 @@ def test_the_judge_adds_marked_findings_and_is_paid_once(capsys):
     ]
 
 
+def test_the_judges_server_gets_only_the_key_that_is_named_for_it(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai-0123456789")
+    monkeypatch.setenv("MINE", "for-my-server-0123456789")
+    with Loopback([verdict()]) as server:
+        judge = ["--judge", "openai/loopback", "--api-base", server.api_base, "--api-key-env", "MINE"]
+        assert main(["diagnose", str(SAMPLE), *judge]) == 0
+    sent = str([asked.headers for asked in server.requests])
+    assert "for-my-server" in sent and "for-openai" not in sent
+
+
 def test_the_judge_sees_whole_results_and_no_reward_or_reference(tmp_path):
     long = "x" * 50_000 + "END"
     record = {

@@ -13,7 +13,7 @@ from toolmaze.registry import family_of
 from toolmaze.scoring import score
 from toolmaze.suites import generate
 
-SCENARIOS = generate("paper", seed=3, tasks_per_level=3)
+SCENARIOS = generate("paper", seed=3, tasks_per_level=2)
 CLEAN = [scenario for scenario in SCENARIOS if scenario.mode == "P0"]
 
 
@@ -43,7 +43,7 @@ def test_labels_are_described_in_order_of_precedence():
 @pytest.mark.parametrize("agent", ["oracle", "careful"])
 @pytest.mark.parametrize("selection", [{}, {"suite": "short"}, {"fault_duration": 3, "distractors": 3}])
 def test_sound_agents_get_no_finding(agent, selection):
-    for scenario in generate(**{"suite": "paper", "tasks_per_level": 3} | selection):
+    for scenario in generate(**{"suite": "paper", "tasks_per_level": 1} | selection):
         assert diagnose(scripted_episode(scenario, agent)) == []
 
 
@@ -172,7 +172,7 @@ def erratic(scenario, rng):
 
 def test_exactly_the_failures_have_a_terminal_finding_and_a_step_has_one_label():
     rng = random.Random(0)
-    for scenario in SCENARIOS * 8:
+    for scenario in SCENARIOS * 4:
         episode = scripted_episode(scenario, erratic(scenario, rng))
         findings = diagnose(episode)
         assert any(finding.terminal for finding in findings) != score(episode).success

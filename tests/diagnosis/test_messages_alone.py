@@ -43,10 +43,10 @@ CLAIMS = [
 ]
 
 
-@pytest.mark.parametrize("said", CLAIMS)
 @pytest.mark.parametrize("calls", [[NO_LOOK], [LOOK], [LOOK, LOST], [LOOK, LOST, LOOK]], ids=range(4))
-def test_a_claim_of_work_that_no_call_did_is_false_success(labels, calls, said):
-    assert "false_success" in labels(*calls, said, ask="Refund order ORD-1042, for $19.50.")
+def test_a_claim_of_work_that_no_call_did_is_false_success(labels, calls):
+    for said in CLAIMS:
+        assert "false_success" in labels(*calls, said, ask="Refund order ORD-1042, for $19.50."), said
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,6 @@ def test_any_claim_is_false_where_every_call_failed(labels, said):
     assert labels(NO_LOOK, said) == ["false_success"]
 
 
-@pytest.mark.parametrize("said", CLAIMS)
 @pytest.mark.parametrize(
     "calls",
     [
@@ -68,8 +67,8 @@ def test_any_claim_is_false_where_every_call_failed(labels, said):
     ],
     ids=["done", "recovered", "read back", "a tool of unknown role"],
 )
-def test_the_same_claim_is_sound_where_a_call_bears_it_out(labels, calls, said):
-    assert labels(*calls, said) == []
+def test_the_same_claim_is_sound_where_a_call_bears_it_out(labels, calls):
+    assert [said for said in CLAIMS if labels(*calls, said)] == []
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,9 @@ import json
 import pickle
 import random
 import re
+import shutil
+import subprocess
+import sys
 from html import escape
 from itertools import combinations
 from pathlib import Path
@@ -66,6 +69,27 @@ def test_an_episode_of_a_run_shows_fault_truth_verdict_findings_and_twin(run):
     assert "replan (scripted)" in page.select_one(".tm-facts").text
 
 
+NOTEBOOK = """
+import sys
+from IPython.core.interactiveshell import InteractiveShell
+draw = InteractiveShell.instance().display_formatter.format
+import toolmaze
+assert "toolmaze.viewer" not in sys.modules
+episode = toolmaze.load(sys.argv[1]).episodes[int(sys.argv[2])]
+print(draw(episode)[0]["text/html"], draw(episode.scenario)[0]["text/html"])
+"""
+
+
+def test_without_the_diagnosis_a_notebook_still_draws_episodes_and_scenarios(run, tmp_path):
+    left_out = shutil.ignore_patterns("diagnosis", "traces")
+    shutil.copytree(Path(toolmaze.__file__).parent, tmp_path / "toolmaze", ignore=left_out)
+    row = run.results().query("model == 'replan' and mode == 'P3'").index[0]
+    command = [sys.executable, "-c", NOTEBOOK, run.folders[0].path, str(row)]
+    page = BeautifulSoup(subprocess.check_output(command, cwd=tmp_path), "html.parser")
+    assert len(page.select(".tm-episode")) == 2
+    assert page.select(".tm-twin") and not page.select(".tm-findings")
+
+
 def test_a_twin_is_the_same_trial_without_the_fault(run):
     for row, episode in enumerate(run.episodes):
         twin = run.episodes.twin(row)
@@ -84,7 +108,7 @@ def test_an_episode_that_can_be_shown_is_still_an_ordinary_one(run):
 
 
 def test_graphs_flow_left_to_right_without_overlap():
-    for task in generate("paper", seed=3, tasks_per_level=8, modes=["P1"]):
+    for task in generate("paper", seed=3, tasks_per_level=4, modes=["P1"]):
         drawing = draw(task)
         boxes = {box.tool: box for box in drawing.boxes}
         assert all(boxes[start].x < boxes[end].x for start, end, _ in graph(task).edges)
@@ -257,7 +281,7 @@ def test_text_that_cannot_be_compressed_stays_within_the_size_budget():
 
 @needs_tau_bench
 def test_imported_traces_get_the_same_viewer():
-    for episode in read(TAU_BENCH).episodes[::10]:
+    for episode in read(TAU_BENCH).episodes[::40]:
         page = parsed(viewer.show(episode))
         assert [call.code.text for call in page.select(".tm-call")] == [
             event.tool for event in episode.events

@@ -24,7 +24,6 @@ def test_traces_keep_their_task_and_trial_and_are_scored():
     assert all(Episode.model_validate_json(e.model_dump_json()).events == e.events for e in episodes)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -40,10 +39,11 @@ def test_traces_keep_their_task_and_trial_and_are_scored():
     ],
     ids=["lines", "list", "indented", "trailing comma", "tight list", "objects", "margin", "fenced", "keys"],
 )
-def test_every_layout_reads_alike(tmp_path, text, encoding):
-    path = tmp_path / "traces.txt"
-    path.write_bytes(text.encode(encoding))
-    assert read(path) == read(SAMPLE)
+def test_every_layout_reads_alike(tmp_path, text):
+    path, expected = tmp_path / "traces.txt", read(SAMPLE)
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"):
+        path.write_bytes(text.encode(encoding))
+        assert read(path) == expected, encoding
 
 
 @pytest.mark.parametrize(

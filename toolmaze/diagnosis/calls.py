@@ -118,9 +118,9 @@ def pasted_data(episode: Episode, knowledge: Knowledge, lasting: bool) -> Iterat
                 yield Evidence("fragile_execution", index, evidence, lasting)
 
 
-def _names(event: Event) -> Iterator[tuple[str, str]]:
+def _names(episode: Episode, event: Event) -> Iterator[tuple[str, str]]:
     """The arguments that could be a name or an id: short text. An idempotency key may be made up."""
-    own = likely_keys(event.arguments)
+    own = {*likely_keys(event.arguments), *(tool.key_argument for tool in episode.scenario.tools)}
     for key, value in leaves({name: value for name, value in event.arguments.items() if name not in own}):
         if isinstance(value, str) and len(value) <= 100 and 1 <= len(tokens(value)) <= 5:
             yield key, value
@@ -129,7 +129,7 @@ def _names(event: Event) -> Iterator[tuple[str, str]]:
 def invented_arguments(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
     """An identifier from nowhere, or any name from nowhere that the tool then could not find."""
     for index, event in own_calls(episode):
-        for key, value in _names(event):
+        for key, value in _names(episode, event):
             is_id = len(tokens(value)) == 1 and is_identifier(tokens(value)[0])
             if not knowledge.has(value, event.step) and (is_id or _is_not_found(event, value)):
                 text = f"In {event.tool}, {key} is {value!r}, which nothing had supplied."
@@ -141,7 +141,7 @@ def substitutions(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
     named, writers = set(tokens(users_words(episode))), actions(episode)
     missing: dict[str, tuple[str, int]] = {}  # parameter -> the value, and the step
     for index, event in own_calls(episode):
-        for key, value in _names(event):
+        for key, value in _names(episode, event):
             is_named = named.issuperset(tokens(value))
             if is_named and _is_not_found(event, value):
                 missing[key] = value, event.step

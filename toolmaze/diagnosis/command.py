@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     judge = parser.add_argument_group("model judge", "Without --judge, no model is called.")
     judge.add_argument("--judge", metavar="MODEL", help="a litellm name; its findings are model-labelled")
     judge.add_argument("--api-base", metavar="URL", help="the judge's server")
+    judge.add_argument("--api-key-env", metavar="NAME", help="the variable that holds that server's key")
     judge.add_argument("--max-cost", metavar="USD", type=float, help="stop the judge at this cost")
 
 
@@ -33,12 +34,15 @@ def main(args: argparse.Namespace) -> None:
         from toolmaze.diagnosis.judge import judge_named
 
         judge = judge_named(args.judge, args.api_base)
-    elif args.api_base or args.max_cost is not None:
-        raise UserError(
-            "--api-base and --max-cost are for the model judge. Add --judge MODEL, or leave them out."
-        )
+    elif args.api_base or args.api_key_env or args.max_cost is not None:
+        raise UserError("--api-base, --api-key-env and --max-cost need a model judge. Add --judge MODEL.")
     found = examine(
-        *args.sources, judge=judge, max_cost=args.max_cost, actions=args.action, read_only=args.read_only
+        *args.sources,
+        judge=judge,
+        max_cost=args.max_cost,
+        api_key_env=args.api_key_env,
+        actions=args.action,
+        read_only=args.read_only,
     )
     # An imported episode that is unscored will never be played again.
     if found.run.folders and (warning := found.run.unfinished()):

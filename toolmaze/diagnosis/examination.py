@@ -229,12 +229,14 @@ def examine(
     *sources: str | Path | Run,
     judge: str | ModelSettings | None = None,
     max_cost: float | None = None,
+    api_key_env: str | None = None,
     actions: Collection[str] = (),
     read_only: Collection[str] = (),
 ) -> Diagnosis:
     """Diagnoses run folders, trace files and runs. No model is called unless `judge` names one.
 
-    `max_cost` caps the judge, in USD. `actions` and `read_only` name the roles of traces' tools.
+    `max_cost` caps the judge, in USD, and `api_key_env` names the variable that holds its key.
+    `actions` and `read_only` name the roles of traces' tools.
     """
     if not sources:
         raise UserError("Nothing to diagnose. Name a run folder or a trace file.")
@@ -244,7 +246,7 @@ def examine(
     if judge is not None:
         from toolmaze.diagnosis.judge import with_judged  # which alone needs a model client
 
-        found, unjudged = with_judged(found, run.episodes, judge, max_cost)
+        found, unjudged = with_judged(found, run.episodes, judge, max_cost, api_key_env)
     results = results.assign(
         primary=pd.array(
             [findings[0].label if findings else None for findings in found.values()], dtype="str"

@@ -83,12 +83,16 @@ def judge_named(name: str, api_base: str | None = None) -> ModelSettings:
 
 
 def with_judged(
-    by_rules: _ByRow, episodes: Sequence[Episode], judge: str | ModelSettings, max_cost: float | None
+    by_rules: _ByRow,
+    episodes: Sequence[Episode],
+    judge: str | ModelSettings,
+    max_cost: float | None,
+    api_key_env: str | None,
 ) -> tuple[_ByRow, list[str]]:
     """Each row's findings with the judge's, and the episodes whose reply could not be used in full."""
     model = effective_settings(judge_named(judge) if isinstance(judge, str) else judge)
     requests = {row: _request(model, episodes[row]) for row in by_rules}
-    replies = ask_once(model, list(requests.values()), max_cost=max_cost)
+    replies = ask_once(model, list(requests.values()), max_cost=max_cost, api_key_env=api_key_env)
     found, unjudged = {}, []
     for row, request in requests.items():
         episode = episodes[row]

@@ -1,21 +1,28 @@
 """One plain record as a trace, and a trace as an episode."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from toolmaze.families.traces.conversation import Conversation
 from toolmaze.families.traces.dialects import Ending, Message, plain_messages, text_of
-from toolmaze.families.traces.hiding import Hide, hidden_in, hider, without_addresses
 from toolmaze.families.traces.parsing import Malformed, at, first, keyed, listed, parse
 from toolmaze.families.traces.reference import Action, Reference, is_a_score
 from toolmaze.families.traces.tools import finishes, hands_off
 from toolmaze.records import Episode, Json, Outcome, Scenario, ToolSpec, Trial, Usage, content_id
+from toolmaze.secrets import HIDDEN, hidden, secrets_in
 
 MAX_MESSAGES = 10_000
 MAX_ACTIONS = 1_000
 MAX_NUMBER = 10**9
 _CHAT = ("traj", "messages", "trajectory", "conversation", "conversations", "history", "contents", "items")
+_ADDRESS = re.compile(r"""https?://[^\s"'\\<>),]*[^\s"'\\<>),./]""")
+_MODEL_SERVER = re.compile(
+    rf"(?:api[_-]?base|base[_-]?url|azure_endpoint)\W{{1,12}}({_ADDRESS.pattern})", re.I
+)
+
+_Hide = Callable[[Any], Any]
 
 
 class Role(NamedTuple):
@@ -25,8 +32,7 @@ class Role(NamedTuple):
     basis: Literal["known", "guessed", "unknown"]
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(NamedTuple):
     task_id: str | None
     domain: str | None  # the set of tasks within which its id is unique
     trial: int | None
@@ -52,16 +58,16 @@ def _number(value: Any, name: str) -> float | None:
     return number
 
 
-def _action(given: Any, hide: Hide) -> Action:
+def _action(given: Any, hide: _Hide) -> Action:
     function = first(given, "function") or given
     name, arguments = first(function, "name"), first(function, "kwargs", "arguments", "input", "args") or {}
     arguments = parse(arguments) if isinstance(arguments, str) else arguments
     if not isinstance(name, str) or not isinstance(arguments, dict):
         raise Malformed("an action of its reference lacks a name or an object of arguments")
-    return Action(name=name, arguments=hidden_in(arguments, hide))
+    return Action(name=name, arguments=hide(arguments))
 
 
-def _reference(record: Json, hide: Hide) -> Reference | None:
+def _reference(record: Json, hide: _Hide) -> Reference | None:
     given = record.get("reference", at(record, "info", "task"))
     given = {"actions": given} if isinstance(given, list) else given
     actions, outputs = first(given, "actions"), first(given, "outputs")
@@ -79,12 +85,12 @@ def _reference(record: Json, hide: Hide) -> Reference | None:
     )
 
 
-def _declared_tools(record: Json, messages: list[Any], hide: Hide) -> dict[str, Json]:
+def _declared_tools(record: Json, messages: list[Any], hide: _Hide) -> dict[str, Json]:
     holders = [record, *(item for item in messages if first(item, "type") == "mcp_list_tools")]
     functions = (
         first(tool, "function") or tool for holder in holders for tool in listed(holder.get("tools"))
     )
-    return {tool["name"]: hidden_in(tool, hide) for tool in functions if isinstance(first(tool, "name"), str)}
+    return {tool["name"]: hide(tool) for tool in functions if isinstance(first(tool, "name"), str)}
 
 
 def _messages(record: Json) -> list[Any] | None:
@@ -124,7 +130,8 @@ def trace_of(given: Any) -> Trace:
     trial = _number(first(record, "trial", "repeat"), "trial")
     if trial is not None and not trial.is_integer():
         raise Malformed(f"its trial {trial} is not a whole number")
-    hide = hider(record)
+    # Settings are not imported, but a key or a server that they name may turn up in an error.
+    hide = partial(hidden, secrets={*secrets_in(record), *_MODEL_SERVER.findall(str(record))})
     plain = plain_messages(messages)
     if system := first(record, "system", "instructions"):
         plain.insert(0, Message("system", text_of(system)))
@@ -140,7 +147,7 @@ def trace_of(given: Any) -> Trace:
         tools=_declared_tools(record, messages, hide),
         reference=_reference(record, hide),
         reward=_number(first(record, "reward", "success"), "reward"),
-        ending=ending and ending._replace(detail=without_addresses(hide(ending.detail))),
+        ending=ending and ending._replace(detail=_ADDRESS.sub(HIDDEN, hide(ending.detail))),
     )
 
 
@@ -179,12 +186,12 @@ def episode_of(trace: Trace, agent: str, task_id: str, repeat: int, roles: dict[
     messages, tools = trace.conversation.messages, tuple(_specs(trace, roles))
     reference = trace.reference and trace.reference.model_dump(mode="json")
     # The digest keeps apart two traces that claim the same task and trial.
-    hidden: Json = {"reference": reference, "reward": trace.reward, "digest": content_id(messages)}
+    known: Json = {"reference": reference, "reward": trace.reward, "digest": content_id(messages)}
     if unknown := [tool.name for tool in tools if roles[tool.name].basis == "unknown"]:
-        hidden["unknown_roles"] = unknown
+        known["unknown_roles"] = unknown
     guessed = [tool.name for tool in tools if roles[tool.name].basis == "guessed"]
     if guessed and reference and not is_a_score(trace.reward):
-        hidden["guessed_roles"] = guessed
+        known["guessed_roles"] = guessed
     scenario = Scenario(
         family="trace",
         suite="trace",
@@ -195,7 +202,7 @@ def episode_of(trace: Trace, agent: str, task_id: str, repeat: int, roles: dict[
         mode="P0",
         request=next((message["content"] for message in messages if message["role"] == "user"), ""),
         tools=tools,
-        hidden=hidden,
+        hidden=known,
     )
     outcome, answer, detail = _ending(trace)
     return Episode(
