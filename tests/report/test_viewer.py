@@ -247,8 +247,9 @@ def test_a_scenario_shows_none_of_its_answers():
 def test_a_sample_holds_an_example_of_each_label_of_its_diagnosis(run):
     diagnosis = examine(run)
     labels = set(diagnosis.findings()["label"])
-    rows = listed(viewer.browse(run, limit=len(labels), diagnosis=diagnosis))
-    assert {label for row in rows for label in row["finding"]} == labels
+    for given in (diagnosis, None):
+        rows = listed(viewer.browse(run, limit=len(labels), diagnosis=given))
+        assert {label for row in rows for label in row["finding"]} == labels
     assert len(labels) > 3
     with pytest.raises(UserError, match="another run"):
         viewer.browse(Run.of(run.episodes[:1]), diagnosis=diagnosis)
@@ -262,6 +263,7 @@ def test_huge_and_broken_text_is_cut_and_says_so():
 
 
 def test_a_sample_holds_whole_tasks_of_every_level_models_first_and_says_so(run):
+    run = Run(run.folders)  # which has not been examined
     assert not parsed(viewer.browse(run, "level == 'C1'")).select(".tm-sample")
     view = viewer.browse(run, "model in ('steady', 'replan')", limit=20)
     assert "20 of 80 episodes" in parsed(view).select_one(".tm-sample").text

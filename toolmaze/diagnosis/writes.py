@@ -9,7 +9,6 @@ from toolmaze.families.traces.tools import error_kind
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event, Json
 from toolmaze.scoring.values import canonical, is_number, leaves
-from toolmaze.scoring.writes import intent
 from toolmaze.text.parsing import word
 
 # The stems of English verbs that name an action. No reply can do one of these by itself.
@@ -83,7 +82,11 @@ def likely_keys(arguments: Json) -> Json:
 def _meaning(event: Event) -> str:
     """The same for two calls that differ only in spelling, in their key or in the reason given."""
     aside = {*likely_keys(event.arguments), "reason", "memo"}
-    return intent(event.tool, {name: value for name, value in event.arguments.items() if name not in aside})
+    meant = {
+        name: value for name, value in event.arguments.items() if name not in aside and value is not None
+    }
+    values = sorted(leaves(meant), key=lambda leaf: leaf[0])
+    return str([event.tool, *((key, canonical(value)) for key, value in values)])
 
 
 def repeated_actions(episode: Episode) -> Iterator[Evidence]:

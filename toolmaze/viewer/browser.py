@@ -116,7 +116,8 @@ def browse(
     """A run's episodes with filters. `where` is a pandas query on `run.results()`.
 
     Past `limit` episodes or `megabytes`, it shows a sample and says so. `name` is the list's name in links.
-    With the run's `diagnosis`, its findings are shown, and a sample holds an example of each label.
+    Once the run has been examined, a sample holds an example of each label. Give that `diagnosis` to show
+    a judge model's findings too.
     """
     if diagnosis and diagnosis.run is not run:
         raise UserError("That diagnosis is of another run. Browse diagnosis.run.")
