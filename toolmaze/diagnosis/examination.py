@@ -187,6 +187,10 @@ def _rate(results: pd.DataFrame, flags: "pd.Series[bool]", by: list[str]) -> pd.
     return table.rename(columns={"n": "episodes"})[[*by, "episodes", "rate", "rate_low", "rate_high"]]
 
 
+def holds_traces(path: str | Path) -> bool:
+    return not is_run_folder(path)
+
+
 def _opened(
     sources: Sequence[str | Path | Run], actions: Collection[str], read_only: Collection[str]
 ) -> tuple[Run, list[str]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from toolmaze import addons
+from toolmaze.addons import modules
 from toolmaze.analysis.display import Viewable
 from toolmaze.analysis.frames import episode_row
 from toolmaze.errors import UserError
@@ -44,7 +44,7 @@ def words(label: str) -> str:
 @cache
 def examiners() -> list[ModuleType]:
     """The add-ons that find mistakes: `diagnose(episode)`, and `examined(run)` for those found already."""
-    return addons.modules("*/examination.py")
+    return modules("*/examination.py")
 
 
 def findings_of(episode: Episode) -> list[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple, Protocol
 
-from toolmaze.analysis.settings import without_addresses
+from toolmaze.analysis.conditions import without_addresses
 from toolmaze.records import GIVE_UP, UNSCORED, Episode, Event, Json, Objection, is_error
 from toolmaze.store import Condition
 
