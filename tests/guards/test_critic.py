@@ -132,3 +132,17 @@ def test_retry_wraps_a_litellm_call():
 def test_a_stream_cannot_be_reviewed():
     with pytest.raises(UserError, match="stream"):
         with_critic(print)("openai/loopback", [], stream=True)
+
+
+@pytest.mark.parametrize("elsewhere", [{"model": "other"}, {"api_base": "other"}, {"base_url": "other"}])
+def test_the_agents_key_never_goes_to_a_critic_elsewhere(elsewhere):
+    import litellm
+
+    keys = []
+
+    def completion(**request):
+        keys.append(request.get("api_key"))
+        return litellm.ModelResponse(choices=[{"message": {"content": "OK"}}])
+
+    with_critic(completion, **elsewhere)("own", [], api_key="made-up")
+    assert keys == ["made-up", None]

@@ -134,8 +134,9 @@ def with_critic(
     def prepare(model: str, messages: Sequence[Any], options: Json) -> tuple[Any, Any]:
         if options.get("stream"):
             raise UserError("The critic needs a whole reply to review. Leave out stream=True.")
-        # Another model may be at another provider, which must never be sent this one's key.
-        route = () if "model" in critic else ("api_base", "base_url", "api_key", "api_version")
+        # Another model or address may be another provider's, which must never be sent this one's key.
+        is_elsewhere = critic.keys() & {"model", "api_base", "base_url"}
+        route = () if is_elsewhere else ("api_base", "base_url", "api_key", "api_version")
         reviewer = {"model": model, **{key: options[key] for key in route if key in options}, **critic}
         plain = [one if isinstance(one, dict) else one.model_dump(exclude_none=True) for one in messages]
 
