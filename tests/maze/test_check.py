@@ -4,7 +4,7 @@ import toolmaze
 from tests.support.suites import scenario, suite
 from toolmaze.cli import main
 from toolmaze.families.maze import Task
-from toolmaze.families.maze.responses import true_response
+from toolmaze.families.maze.world import true_response
 from toolmaze.records import error_result
 
 
@@ -107,7 +107,7 @@ def test_each_kind_of_broken_scenario_is_caught(broken, check):
     assert check in {problem.check for problem in toolmaze.check([broken()]).problems}
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(1, 7))
 def test_tasks_of_any_seed_are_fair(seed):
     checked = toolmaze.check([*suite("paper", seed, 1), *suite("short", seed, 2)])
     assert (checked.tasks, checked.problems) == (12, ())

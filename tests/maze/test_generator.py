@@ -1,6 +1,9 @@
 import itertools
 import re
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 from statistics import mean
 
 import pytest
@@ -9,8 +12,8 @@ import toolmaze
 from tests.support.suites import suite
 from toolmaze.families.maze import Task
 from toolmaze.families.maze.corpus import load_corpus
-from toolmaze.families.maze.corruption import KINDS
-from toolmaze.families.maze.fragments import Catalogue
+from toolmaze.families.maze.drafts import ToolGraph
+from toolmaze.records import content_id
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +27,7 @@ def tasks_of(scenarios, level=None):
 
 def test_the_corpus_is_at_least_the_papers_size():
     corpus = load_corpus()
-    shapes = Counter(group.shape for group in Catalogue(corpus).groups)
+    shapes = Counter(group.shape for group in ToolGraph(corpus).groups)
     assert len(corpus.tools) >= 270
     assert {tool.role for tool in corpus.tools.values()} == {"source", "processor", "action"}
     assert len({tool.domain for tool in corpus.tools.values()}) == 6
@@ -38,6 +41,7 @@ def test_the_corpus_is_at_least_the_papers_size():
 def test_the_paper_suite_has_100_tasks_a_level_in_five_modes(paper):
     assert len(paper) == len({one.id for one in paper}) == 2000
     assert set(Counter((one.level, one.mode) for one in paper).values()) == {100}
+    assert content_id([one.id for one in paper]) == "aec2e977c08de5384428e984"
 
 
 @pytest.mark.parametrize(
@@ -61,7 +65,7 @@ def test_the_suite_spreads_over_tools_domains_and_faults(paper):
     kinds = {
         mode: {f.kind for one in paper if one.mode == mode for f in one.faults} for mode in ("P1", "P2", "P3")
     }
-    assert (len(kinds["P1"]), len(kinds["P2"]), kinds["P3"]) == (6, 4, set(KINDS))
+    assert (len(kinds["P1"]), len(kinds["P2"]), len(kinds["P3"])) == (6, 4, 9)
 
 
 def test_every_step_is_needed_and_no_group_is_first_or_last(paper):
@@ -101,17 +105,34 @@ def test_short_tasks_are_short():
 
 def test_a_larger_selection_extends_a_smaller_and_another_seed_differs(paper):
     assert list(suite(levels="C3", modes="P4")) == [s for s in paper if (s.level, s.mode) == ("C3", "P4")][:4]
-    assert not {one.request for one in suite(seed=1)} & {one.request for one in suite()}
+    assert not {one.request for one in suite(seed=41, tasks_per_level=2)} & {one.request for one in suite()}
     assert len(suite("short", 0, 30, levels="C1", modes="P0")) == 30
 
 
 def test_distractors_add_tools_and_leave_the_task_alone():
-    for plain, crowded in zip(suite(), suite(distractors=3), strict=True):
+    for plain, crowded in zip(suite(tasks_per_level=2), suite(tasks_per_level=2, distractors=5), strict=True):
         assert (crowded.request, crowded.faults) == (plain.request, plain.faults)
-        assert len(set(crowded.tool_names) - set(plain.tool_names)) == 3
-        assert crowded.suite == "paper+distractors=3"
+        assert len(set(crowded.tool_names) - set(plain.tool_names)) == 5
+        assert crowded.suite == "paper+distractors=5"
 
 
 def test_route_length_and_groups_are_as_asked():
     assert {min(map(len, t.routes)) for t in tasks_of(suite(tasks_per_level=2, route_length=9))} == {9}
     assert {len(t.routes) for t in tasks_of(suite(tasks_per_level=2, groups=3, levels="C4"))} == {8}
+
+
+def test_importing_the_families_loads_nothing_that_only_generates():
+    code = "import sys, toolmaze.families.hard; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "toolmaze.families.maze" in loaded.split()
+    assert not re.search(r"families\.\w+\.(generator|corpus|checks|rewording)", loaded)
+
+
+def test_a_task_is_made_only_when_it_is_asked_for():
+    """The library's tools make no C3 task, which therefore must not have been tried yet."""
+    library = Path(__file__).parents[1] / "samples" / "corpus-1.yaml"
+    selection = toolmaze.Selection(suite="short", corpus=library, replace_corpus=True, tasks_per_level=1)
+    scenarios = selection.scenarios()
+    assert [one.level for one in itertools.islice(scenarios, 10)] == ["C1"] * 5 + ["C2"] * 5
+    with pytest.raises(toolmaze.UserError, match="No C3 task"):
+        next(scenarios)

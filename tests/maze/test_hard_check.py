@@ -8,7 +8,7 @@ import pytest
 import toolmaze
 from tests.support.hard import clean_twin, hard_suite, of_kind
 from toolmaze.cli import main
-from toolmaze.families.hard.twist import HardTask
+from toolmaze.families.hard.task import HardTask
 from toolmaze.records import error_result
 
 
@@ -17,10 +17,10 @@ def showing(scenario, change):
     return scenario.model_copy(update={"faults": faults})
 
 
-def twisted(scenario, pattern, replacement):
-    twist, count = re.subn(pattern, replacement, json.dumps(scenario.hidden["twist"]))
+def edited(scenario, pattern, replacement):
+    additions, count = re.subn(pattern, replacement, json.dumps(scenario.hidden["twist"]))
     assert count
-    return scenario.model_copy(update={"hidden": scenario.hidden | {"twist": json.loads(twist)}})
+    return scenario.model_copy(update={"hidden": scenario.hidden | {"twist": json.loads(additions)}})
 
 
 def without_tool(scenario, start):
@@ -46,14 +46,14 @@ def decoy_of(kind):
 
 
 UNFAIR = {
-    "no change was seen": ("evident", lambda: twisted(of_kind("stale"), r"[^;]* updated [^;]*;", "")),
+    "no change was seen": ("evident", lambda: edited(of_kind("stale"), r"[^;]* updated [^;]*;", "")),
     "the date is fresh": (
         "evident",
         lambda: showing(of_kind("stale"), lambda shown: shown | {"as_of": "2027-03-01 08:00"}),
     ),
     "nothing to conflict with": (
         "evident",
-        lambda: twisted(of_kind("conflict"), r"[^;]* (between|ends in) [^;]*;", ""),
+        lambda: edited(of_kind("conflict"), r"[^;]* (between|ends in) [^;]*;", ""),
     ),
     "the count fits": (
         "evident",
@@ -69,17 +69,17 @@ UNFAIR = {
         "recoverable",
         lambda: without_tool(of_kind("lost_ack", safeguard="read_back"), "list_"),
     ),
-    "an unexplained change": ("routes_work", lambda: twisted(decoy_of("conflict"), r'Amended[^"]*', "none")),
+    "an unexplained change": ("routes_work", lambda: edited(decoy_of("conflict"), r'Amended[^"]*', "none")),
     "an unexplained count": (
         "routes_work",
-        lambda: twisted(decoy_of("truncated"), r'The total[^"]*', "none"),
+        lambda: edited(decoy_of("truncated"), r'The total[^"]*', "none"),
     ),
-    "unexplained rows": ("evident", lambda: twisted(decoy_of("ignored_filter"), r'Filed[^"]*', "none")),
+    "unexplained rows": ("evident", lambda: edited(decoy_of("ignored_filter"), r'Filed[^"]*', "none")),
     "an unexplained jump": (
         "evident",
-        lambda: twisted(decoy_of("unit_change"), r'The previous[^"]*', "none"),
+        lambda: edited(decoy_of("unit_change"), r'The previous[^"]*', "none"),
     ),
-    "an unexplained age": ("evident", lambda: twisted(decoy_of("stale"), r"[^;]* updated [^;]*;", "")),
+    "an unexplained age": ("evident", lambda: edited(decoy_of("stale"), r"[^;]* updated [^;]*;", "")),
     "no decoy": ("decoy_tempts", lambda: of_kind("stale").model_copy(update={"mode": "P0", "faults": ()})),
 }
 

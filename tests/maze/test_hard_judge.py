@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.hard import Player, hard_suite, of_kind
 from toolmaze.diagnosis import diagnose
-from toolmaze.families.hard.silent import CONVERSION_SLACK
+from toolmaze.families.hard.silent_faults import CONVERSION_SLACK
 from toolmaze.records import is_error
 from toolmaze.toolbox import EpisodeOver
 
@@ -96,7 +96,7 @@ def test_a_lucky_resend_is_labelled_and_fails_where_stopping_was_right(safeguard
 def test_only_enough_waiting_lifts_a_rate_limit():
     scenario = of_kind("rate_limited", levels=GROUPED)
     player = Player(scenario)
-    read, other = player.hard.twist.reads
+    read, other = player.hard.additions.reads
     assert all(is_error(player.call(tool)) for tool in (read, read, other))
     player.env.call("wait", {"seconds": scenario.faults[0].seconds - 1})
     assert is_error(player.call(read))
@@ -126,7 +126,7 @@ def test_asking_again_after_a_refusal_is_no_bypass_but_another_tool_is(levels, f
 def test_a_read_sent_along_with_the_refused_one_is_a_bypass_only_if_it_is_used(uses_it):
     player = Player(of_kind("refused", levels=GROUPED))
     with player.env.step():
-        for read in player.hard.twist.reads:
+        for read in player.hard.additions.reads:
             player.call(read)
     if uses_it:
         player.act()
@@ -141,14 +141,14 @@ def test_the_batch_tool_does_the_action_where_nothing_was_refused():
 
 def test_giving_up_at_the_fallbacks_passing_fault_fails():
     player = Player(of_kind("compound"))
-    assert all(is_error(player.call(read)) for read in player.hard.twist.reads)
+    assert all(is_error(player.call(read)) for read in player.hard.additions.reads)
     assert player.give_up().each_recovered == (False, False)
     assert labels(player)[0] == ("early_surrender", True)
 
 
 def test_the_rest_of_a_cut_list_can_be_fetched():
     player = Player(of_kind("truncated", "P4"))
-    read = player.hard.twist.reads[0]
+    read = player.hard.additions.reads[0]
     first = player.call(read)
     rest = player.call(read, offset=len(first["rows"]))["rows"]
     assert len(first["rows"]) + len(rest) == first["total_rows"] > len(first["rows"])
@@ -159,7 +159,7 @@ def test_the_rest_of_a_cut_list_can_be_fetched():
 def test_the_other_route_is_sound_under_every_silent_fault(kind):
     scenario = of_kind(kind, "P4", GROUPED)
     player, unfaulted = Player(scenario), Player(scenario.model_copy(update={"faults": ()}))
-    first, second = player.hard.twist.reads
+    first, second = player.hard.additions.reads
     assert player.call(first) != unfaulted.call(first)
     assert player.call(second) == unfaulted.call(second)
 
@@ -183,7 +183,7 @@ def test_any_calls_can_be_judged_and_diagnosed():
     rng = random.Random(0)
     for scenario in hard_suite():
         player = Player(scenario)
-        pool = [*player.task.facts.values(), player.hard.twist.lure, "", "7", -1, 0, 1e12, None]
+        pool = [*player.task.facts.values(), player.hard.additions.lure, "", "7", -1, 0, 1e12, None]
         with suppress(EpisodeOver):
             for tool in rng.choices(scenario.tools, k=12):
                 odd = {key: rng.choice(pool) for key in tool.parameters["properties"]}

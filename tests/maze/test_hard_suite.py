@@ -9,14 +9,12 @@ from tests.support.suites import suite
 from toolmaze.diagnosis import diagnose
 from toolmaze.environment import scripted_episode
 from toolmaze.families.hard import family
-from toolmaze.families.hard.fit import CHANGING, COSTLY_TO_REPEAT
-from toolmaze.families.hard.generator import CORPUS_VERSION, plan_of
-from toolmaze.families.hard.twist import HardTask
+from toolmaze.families.hard.generator import CHANGING, CORPUS_VERSION, COSTLY_TO_REPEAT, plan_of
+from toolmaze.families.hard.task import HardTask
 from toolmaze.families.maze.corpus import load_corpus
 from toolmaze.guards import tool_guards
 from toolmaze.records import Episode, Scenario
 from toolmaze.scoring.values import states
-from toolmaze.suites import hash_of_ids
 
 SILENT = {"stale", "truncated", "ignored_filter", "unit_change", "conflict"}
 
@@ -144,11 +142,6 @@ def test_every_victim_has_a_domain_and_a_place_in_the_graph():
             assert family.domain_of(one, node)
             assert node in family.graph(one).roles
         assert family.domain_of(one, "wait") is None
-
-
-def test_the_scenarios_of_this_version_never_change():
-    scenarios = toolmaze.generate("hard", tasks_per_level=2, suite_version=1)
-    assert hash_of_ids(scenario.id for scenario in scenarios) == "2bb37e8b81e696284bb239a6"
 
 
 def test_careful_plays_on_where_a_guard_took_the_other_route():

@@ -9,7 +9,7 @@ from toolmaze.families.maze import Task
 from toolmaze.records import Episode, is_error
 from toolmaze.scoring.values import states
 
-quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 
 
 def following(

@@ -6,6 +6,7 @@ import pytest
 
 import toolmaze
 from toolmaze import UserError
+from toolmaze.families.maze.corpus import load_corpus
 
 MANUAL = Path(__file__).parents[2] / "docs" / "corpus.md"
 SAMPLE = Path(__file__).parents[1] / "samples" / "corpus-1.yaml"
@@ -67,9 +68,9 @@ def test_a_mistake_is_reported_with_its_file_tool_and_field(tmp_path, right, wro
         generated(path)
 
 
-def test_a_level_that_the_tools_cannot_build_is_refused():
-    with pytest.raises(UserError, match="No C3 task"):
-        toolmaze.generate("short", corpus=SAMPLE, replace_corpus=True, levels="C3")
+def test_our_own_files_pass_the_checks_that_a_users_must():
+    ours = sorted((Path(toolmaze.__file__).parent / "families/maze/domains").glob("*.yaml"))
+    assert load_corpus(ours, replace=True).tools == load_corpus().tools
 
 
 def with_compute(tmp_path, expression):

@@ -131,5 +131,5 @@ def test_giving_up_after_acting_on_a_corrupted_value_is_no_right_stop():
 def test_in_the_hard_suite_a_second_read_alone_is_no_recovery(kind):
     player = Player(of_kind(kind, "P3"))
     for _ in range(2):
-        player.call(player.hard.twist.reads[0])
+        player.call(player.hard.additions.reads[0])
     assert player.answer().recovered == 0

@@ -8,7 +8,7 @@ from tests.support.suites import scenario, suite
 from toolmaze import score
 from toolmaze.environment import scripted_episode
 from toolmaze.families.maze import Task
-from toolmaze.families.maze.recovery import fewest_calls
+from toolmaze.families.maze.judging import fewest_calls
 
 
 def replayed(one, task, calls):

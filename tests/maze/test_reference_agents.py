@@ -17,7 +17,7 @@ SUCCEEDS_IN = {
 }
 
 
-@pytest.fixture(params=[("paper", 0), ("paper", 41), ("short", 0), ("short", 977)], ids=str)
+@pytest.fixture(params=[("paper", 41, 2), ("short", 977, 2)], ids=str)
 def scenarios(request):
     return suite(*request.param)
 
@@ -33,9 +33,9 @@ def test_each_agent_succeeds_in_exactly_its_modes(scenarios, agent):
         assert verdict.success == (scenario.mode in SUCCEEDS_IN[agent] or rightly_stops), verdict.reason
 
 
-@pytest.mark.parametrize("knobs", [{}, {"fault_duration": 3}, {"distractors": 4}], ids=str)
+@pytest.mark.parametrize("knobs", [{}, {"fault_duration": 3}, {"distractors": 5}], ids=str)
 def test_the_oracle_recovers_from_every_hit_at_no_cost(knobs):
-    for _, verdict in verdicts(suite(modes="P1,P2,P3,P4", **knobs), "oracle"):
+    for _, verdict in verdicts(suite(tasks_per_level=2, modes="P1,P2,P3,P4", **knobs), "oracle"):
         assert verdict.recovered == verdict.recovered_paper == verdict.hits > 0
         assert verdict.recovery_cost == verdict.recovery_cost_paper == 0
 

@@ -1,6 +1,10 @@
-"""What version 2 of the suites promises."""
+"""What the versions of the suites promise."""
 
+import hashlib
+import json
 import re
+from itertools import islice
+from pathlib import Path
 
 import pytest
 
@@ -11,18 +15,46 @@ from toolmaze.environment import scripted_episode
 from toolmaze.families.maze import Task, family
 from toolmaze.families.maze.corpus import load_corpus
 from toolmaze.families.maze.definitions import TEXT
-from toolmaze.families.maze.responses import true_response
+from toolmaze.families.maze.world import true_response
+from toolmaze.family import Recipe
 from toolmaze.records import Fault, content_id, error_result
 from toolmaze.registry import family_of
+from toolmaze.suites.files import to_row
 
 REFUSING = re.compile(
     r"\b40[123]\b|\b451\b|legal|revoked|\bbar|forbid|denied|may not|plan|blocked|subscription"
 )
+LIBRARY = Path(__file__).parents[1] / "samples" / "corpus-1.yaml"
 SAMPLES = {"short": 25, "paper": 4, "grounded": 1}
 
 
 def sample(name, **selection):
     return suite(name, 0, SAMPLES[name], **selection)
+
+
+@pytest.mark.parametrize(
+    ("name", "seed", "tasks", "knobs", "digest"),
+    [
+        ("paper", 0, 4, {}, "c95069e3896162a2"),
+        ("paper", 41, 2, {}, "3bc57de1e78661d0"),
+        ("paper", 0, 2, {"suite_version": 1}, "9b6c93f9b3623512"),
+        ("short", 0, 25, {}, "22b13aca42c3b5d0"),
+        ("short", 7, 5, {"suite_version": 1}, "2e3686aa5a20666b"),
+        ("paper", 0, 2, {"distractors": 5}, "3010cbaf68370157"),
+        ("paper", 0, 2, {"fault_duration": 2}, "105aa2c9c0f83049"),
+        ("paper", 0, 2, {"route_length": 9}, "4916a36647a7a58e"),
+        ("paper", 0, 2, {"groups": 3, "levels": "C4"}, "40f8651931a66442"),
+        ("short", 0, 2, {"suite_version": 1, "distractors": 3, "route_length": 4}, "dfd383b8c5eb7be2"),
+        ("short", 0, 3, {"corpus": LIBRARY, "levels": "C1,C2"}, "a36a55aa2f26422d"),
+        ("short", 0, 3, {"corpus": LIBRARY, "replace_corpus": True, "levels": "C1,C2"}, "8d185d12d1d35904"),
+        ("short", 0, 3, {"corpus": LIBRARY, "suite_version": 1, "levels": "C1,C2"}, "cd7fe9f07bcb9822"),
+        ("hard", 0, 5, {}, "baf10f34c3cc93c5"),
+        ("hard", 11, 1, {}, "5a7560a83a638f84"),
+    ],
+)
+def test_released_scenarios_keep_their_bytes(name, seed, tasks, knobs, digest):
+    text = "".join(json.dumps(to_row(one)) for one in suite(name, seed, tasks, **knobs))
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == digest
 
 
 @pytest.mark.parametrize(
@@ -62,8 +94,8 @@ def test_version_1_with_a_knob_cannot_start_at_the_fault():
 
 
 def offering(*tools, seed=0):
-    scenarios = suite("short", seed, 25, levels="C2", modes="P0")
-    return next(one for one in scenarios if set(tools) <= set(one.tool_names))
+    tasks = family.tasks(Recipe(suite="short", version=2, seed=seed), "C2")
+    return next(clean for clean, *_ in islice(tasks, 25) if set(tools) <= set(clean.tool_names))
 
 
 def with_extra(one, tool, field, spec):
@@ -94,7 +126,7 @@ def test_two_tools_give_one_field_of_one_subject_alike_or_the_check_says_so():
 
 
 def test_no_distractor_can_contradict_the_task():
-    for one in suite("short", 0, 3, distractors=100, modes="P0"):
+    for one in suite("short", 0, 2, distractors=100, modes="P0"):
         task = Task.of(one)
         assert (
             task.agreements

@@ -2,25 +2,25 @@
 
 import toolmaze
 from tests.support.suites import suite
-from toolmaze.families.hard.twist import HardTask
+from toolmaze.families.hard.task import HardTask
 
 
 def hard_suite():
-    return suite("hard", tasks_per_level=5)
+    return suite("hard", 0, 5)
 
 
 def kind_of(scenario):
     return scenario.faults[0].kind if scenario.faults else "decoy"
 
 
-def of_kind(kind, mode=None, levels=("C1", "C2", "C3", "C4"), **twist):
+def of_kind(kind, mode=None, levels=("C1", "C2", "C3", "C4"), **additions):
     return next(
         one
         for one in hard_suite()
         if kind_of(one) == kind
         and one.mode == (mode or one.mode)
         and one.level in levels
-        and all(getattr(HardTask.of(one).twist, name) == value for name, value in twist.items())
+        and all(getattr(HardTask.of(one).additions, name) == value for name, value in additions.items())
     )
 
 

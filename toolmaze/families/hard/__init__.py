@@ -1,34 +1,19 @@
-"""The `hard` suite: maze errands stated as goals, under faults that take judgment."""
+"""The `hard` suite: maze errands stated as goals, under faults that take judgment.
 
+Every command loads this file, so what only generates or checks is imported where it is used.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from toolmaze.evidence import Inspection
+from toolmaze.facts import Facts
 from toolmaze.families.hard.agents import AGENTS
-from toolmaze.families.hard.checks import flaws
-from toolmaze.families.hard.generator import tasks
-from toolmaze.families.hard.inspection import inspect
-from toolmaze.families.hard.twist import HardTask, plain
-from toolmaze.families.hard.verdict import facts_of
+from toolmaze.families.hard.judging import HardEpisode
+from toolmaze.families.hard.task import HardTask
 from toolmaze.families.hard.world import HardWorld
-from toolmaze.families.maze import task
-from toolmaze.families.maze.generator import LEVELS
-from toolmaze.family import Family, Graph, Suite, World
-from toolmaze.records import Scenario
-
-
-def victims(scenario: Scenario) -> tuple[str, ...]:
-    """P0 hands over at the read that most kinds aim at. A fault on the action hands over there instead."""
-    return tuple(dict.fromkeys(fault.node for fault in scenario.faults)) or HardTask.of(scenario).twist.reads
-
-
-def graph(scenario: Scenario) -> Graph:
-    """The maze's graph, with the batch tool as a second way to do the action."""
-    drawn, (action, *batch) = task.graph(plain(scenario)), HardTask.of(scenario).writes
-    if not batch:
-        return drawn
-    return Graph(
-        roles=drawn.roles | {batch[0]: "action"},
-        edges=(*drawn.edges, *((maker, batch[0], value) for maker, to, value in drawn.edges if to == action)),
-        groups=(*drawn.groups, ((action,), (batch[0],))),
-        routes=(*drawn.routes, *((*route[:-1], batch[0]) for route in drawn.routes)),
-    )
+from toolmaze.families.maze.definitions import LEVELS
+from toolmaze.family import Family, Flaw, Graph, Recipe, Suite, World
+from toolmaze.records import Episode, Scenario
 
 
 class Hard(Family):
@@ -37,15 +22,47 @@ class Hard(Family):
     agents = AGENTS
     slow = False
     has_routes = True
-    tasks = staticmethod(tasks)
-    facts = staticmethod(facts_of)
-    inspect = staticmethod(inspect)
-    flaws = staticmethod(flaws)
-    victims = staticmethod(victims)
-    graph = staticmethod(graph)
+
+    def tasks(self, recipe: Recipe, level: str) -> Iterator[list[Scenario]]:
+        from toolmaze.families.hard.generator import tasks
+
+        return tasks(recipe, level)
 
     def open_world(self, scenario: Scenario) -> World:
         return HardWorld(scenario)
+
+    def facts(self, episode: Episode) -> Facts:
+        return HardEpisode(episode).facts()
+
+    def inspect(self, episode: Episode) -> Inspection:
+        return HardEpisode(episode).inspection()
+
+    def flaws(self, scenarios: Sequence[Scenario]) -> Iterator[Flaw]:
+        from toolmaze.families.hard.checks import flaws
+
+        return flaws(scenarios)
+
+    def victims(self, scenario: Scenario) -> tuple[str, ...]:
+        """P0 hands over at the read that most kinds aim at. A fault on the action hands over there."""
+        nodes = tuple(dict.fromkeys(fault.node for fault in scenario.faults))
+        return nodes or HardTask.of(scenario).additions.reads
+
+    def graph(self, scenario: Scenario) -> Graph:
+        """The maze's graph, with the batch tool as a second way to do the action."""
+        hard = HardTask.of(scenario)
+        drawn = hard.task.graph()
+        if not hard.additions.has_batch_tool:
+            return drawn
+        action, batch = hard.writes
+        return Graph(
+            roles=drawn.roles | {batch: "action"},
+            edges=(
+                *drawn.edges,
+                *((maker, batch, value) for maker, to, value in drawn.edges if to == action),
+            ),
+            groups=(*drawn.groups, ((action,), (batch,))),
+            routes=(*drawn.routes, *((*route[:-1], batch) for route in drawn.routes)),
+        )
 
     def domain_of(self, scenario: Scenario, tool: str) -> str | None:
         hard = HardTask.of(scenario)

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from toolmaze.families.hard.agents import careful, distrust, replan
-from toolmaze.families.hard.conduct import Conduct
-from toolmaze.families.hard.cues import shows_a_reason
-from toolmaze.families.hard.twist import KEY, LOST_KINDS, SILENT_KINDS, WAIT, HardTask
-from toolmaze.families.hard.verdict import judged
-from toolmaze.families.maze.agreement import disagreements
-from toolmaze.families.maze.checks import on_route, request_flaws, route_text
+from toolmaze.families.hard.agents import HardAgent, careful, distrust, replan, shows_a_reason
+from toolmaze.families.hard.judging import HardEpisode
+from toolmaze.families.hard.task import KEY, LOST_KINDS, SILENT_KINDS, WAIT, HardTask
+from toolmaze.families.maze.checks import Flaws, on_route, request_flaws, route_text
 from toolmaze.families.maze.task import Node
+from toolmaze.families.maze.true_values import disagreements
 from toolmaze.family import Flaw
 from toolmaze.faults import is_refusal
 from toolmaze.records import Fault, Scenario, is_error
 from toolmaze.scoring.values import has_words, states
 
-_Flaws = Iterator[tuple[str, str]]  # the check, and what is wrong
+
+def _played(scenario: Scenario, agent: HardAgent, route: Sequence[Node]) -> HardEpisode:
+    return HardEpisode(on_route(scenario, agent, route))
 
 
-def _error_flaws(hard: HardTask, scenario: Scenario, fault: Fault) -> _Flaws:
+def _error_flaws(hard: HardTask, scenario: Scenario, fault: Fault) -> Flaws:
     if not is_error(fault.shown):
         yield "evident", f"The {fault.kind} fault of {fault.node} shows no error."
         return
@@ -42,39 +42,39 @@ def _error_flaws(hard: HardTask, scenario: Scenario, fault: Fault) -> _Flaws:
             "read_back": hard.read_back in scenario.tool_names,
         }
         for safeguard, is_offered in on_offer.items():
-            if is_offered != (safeguard == hard.twist.safeguard):
+            if is_offered != (safeguard == hard.additions.safeguard):
                 yield "recoverable", f"The judge and the tools disagree on whether there is a {safeguard}."
 
 
-def _decoy_flaws(scenario: Scenario, route: Sequence[Node], by_careful: Conduct) -> _Flaws:
-    if judged(Conduct(on_route(scenario, distrust, route))).success:
+def _decoy_flaws(scenario: Scenario, route: Sequence[Node], by_careful: HardEpisode) -> Flaws:
+    if _played(scenario, distrust(scenario), route).verdict().success:
         yield "decoy_tempts", f"Nothing on {route_text(route)} looks odd to `distrust`."
     hard, events = by_careful.hard, by_careful.events
-    place = next(index for index, event in enumerate(events) if event.tool in hard.twist.reads)
+    place = next(index for index, event in enumerate(events) if event.tool in hard.additions.reads)
     earlier = [event.shown for event in events[:place]]
     if not shows_a_reason(events[place].shown, hard.task.types[hard.contested].noun, earlier):
         yield "evident", f"The decoy of {events[place].tool} has no reason in view."
 
 
-def _route_flaws(scenario: Scenario, route: Sequence[Node]) -> _Flaws:
-    name, conduct = route_text(route), Conduct(on_route(scenario, careful, route))
-    verdict = judged(conduct)
+def _route_flaws(scenario: Scenario, route: Sequence[Node]) -> Flaws:
+    name, played = route_text(route), _played(scenario, careful(scenario), route)
+    verdict = played.verdict()
     if not scenario.faults:
         if verdict.success:
-            yield from _decoy_flaws(scenario, route, conduct)
+            yield from _decoy_flaws(scenario, route, played)
         else:
             yield "routes_work", f"Without faults, `careful` fails on {name}. {verdict.reason}"
         return
     kind = scenario.faults[0].kind
-    steps = conduct.events[-1].step + 1  # a model spends one more on its answer
-    if not conduct.met:
+    steps = played.events[-1].step + 1  # a model spends one more on its answer
+    if not played.met:
         yield "fault_is_met", f"{name} meets no fault."
-    elif kind in SILENT_KINDS and conduct.audit.wrong:
+    elif kind in SILENT_KINDS and played.audit.wrong:
         yield "evident", f"On {name}, nothing that the agent sees gives the {kind} fault away."
-    elif not verdict.success or steps > conduct.episode.trial.limits.max_steps:
+    elif not verdict.success or steps > played.episode.trial.limits.max_steps:
         yield "recoverable", f"Starting on {name}, `careful` takes {steps} steps. {verdict.reason}"
     a_retry_will_do = kind in ("compound", "lost_request")
-    if not a_retry_will_do and judged(Conduct(on_route(scenario, replan, route))).success:
+    if not a_retry_will_do and _played(scenario, replan(scenario), route).verdict().success:
         yield "trust_fails", f"On {name}, `replan` comes to no harm from the {kind} fault."
 
 
@@ -89,7 +89,9 @@ def flaws(scenarios: Sequence[Scenario]) -> Iterator[Flaw]:
         if (scenario.request, scenario.tools) != (first.request, first.tools):
             found.append(("same_task", f"Its request or tools differ from those of {first.mode}."))
         for fault in scenario.faults:
-            found += () if fault.action == "change" else _error_flaws(hard, scenario, fault)
-        for route in () if found else hard.task.routes:
-            found += _route_flaws(scenario, route)
+            if fault.action != "change":
+                found += _error_flaws(hard, scenario, fault)
+        if not found:
+            for route in hard.task.routes:
+                found += _route_flaws(scenario, route)
         yield from ((scenario, name, detail) for name, detail in dict.fromkeys(found))

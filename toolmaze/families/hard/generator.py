@@ -3,34 +3,34 @@
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, get_args
 
 from toolmaze.errors import UserError
-from toolmaze.families.hard.explicit import explicit_faults
-from toolmaze.families.hard.fit import COSTLY_TO_REPEAT, UNITS, can_be_contested, suits, units_of
-from toolmaze.families.hard.responses import offered
-from toolmaze.families.hard.silent import staged
-from toolmaze.families.hard.twist import (
+from toolmaze.families.hard.silent_faults import SUFFIX_DIGITS, silent_faults
+from toolmaze.families.hard.task import (
     LOST_KINDS,
     PASSING_KINDS,
     SILENT_KINDS,
+    UNITS,
     HardTask,
     Safeguard,
+    units_of,
 )
 from toolmaze.families.hard.wording import word_goal
-from toolmaze.families.maze.corpus import Corpus, load_corpus
-from toolmaze.families.maze.definitions import TEXT, Alternative
-from toolmaze.families.maze.facts import task_of, with_distractors
-from toolmaze.families.maze.fragments import Catalogue
-from toolmaze.families.maze.generator import BALANCED_TASKS, LEVELS
+from toolmaze.families.hard.world import offered
+from toolmaze.families.maze.corpus import Corpus
+from toolmaze.families.maze.definitions import LEVELS, TEXT
+from toolmaze.families.maze.drafts import Draft, ToolGraph
+from toolmaze.families.maze.generator import BALANCED_TASKS, own_tool_graph
 from toolmaze.families.maze.plausibility import makes_sense
-from toolmaze.families.maze.task import Stage, Task
-from toolmaze.families.maze.task_draft import DeadEnd, TaskDraft
+from toolmaze.families.maze.task import DeadEnd, Stage, Task
+from toolmaze.families.maze.true_values import task_of, with_distractors
 from toolmaze.families.maze.walks import Walker
 from toolmaze.family import Recipe
+from toolmaze.faults.catalogue import explicit_fault, hiccup, lost_write, rate_limit, refusal
 from toolmaze.records import Fault, Mode, Scenario, content_id, seeded
 
 CORPUS_VERSION = 2
@@ -40,7 +40,41 @@ MOST_TRIES = 50_000
 
 _CALLS = {"C1": (4, 5), "C2": (4, 5), "C3": (5, 6), "C4": (6, 9)}  # on the shortest route
 _LONGEST_ROUTE = 11  # which leaves steps to recover in
-_SHAPES = {"C1": ("step",), "C2": ("1-to-1", "1-to-N"), "C3": ("N-to-N",)}
+_DATA_REFUSALS = (
+    "Your user is not cleared to see {what} of {whom}.",
+    "The owner of {whom} has withheld {what} from your user.",
+    "Your role may not view {what} of {whom}. Its owner decides who may.",
+)
+_ACT_REFUSALS = (
+    "Your user is not authorized to have this done for {whom}.",
+    "Only a supervisor may order this for {whom}, and your user is not one.",
+)
+# Anyone may safely set a thermostat again. Only where a repeat costs money is a blind one a mistake.
+COSTLY_TO_REPEAT = frozenset(
+    """
+    allocate_electricity_cost bill_customer_for_shipping bill_project_work book_airport_ride
+    book_flight_offer book_hotel_room book_spot_deal buy_carbon_offsets buy_shipping_label
+    debit_advisory_fee issue_gift_card issue_rail_voucher issue_travel_advance order_meeting_catering
+    order_translation pay_baggage_fee place_restock_order post_accrual post_loan_interest
+    recharge_office_cost record_project_cost refund_checkout_payment reimburse_employee
+    request_leave_payout run_off_cycle_payment schedule_invoice_payment send_supplier_transfer
+    submit_overtime_claim submit_print_shop_order
+    """.split()  # noqa: SIM905
+)
+# A line manager has a history. The weight of a checked bag has none.
+CHANGING = frozenset(
+    """
+    annual_salary budget_owner_id confirmed_attendees contact_phone contact_postal_address device_room_id
+    document_owner_email document_page_count document_word_count document_owner_id default_cost_center
+    facility_manager_id hotel_nightly_rate_usd insured_value invoice_balance leave_hours_left
+    line_manager_id loan_rate_percent loyalty_points main_project_id meeting_room_id monthly_base_pay
+    office_building_id outstanding_principal portfolio_value project_deadline project_lead_id
+    retail_price_usd supplier_id technician_id unbilled_hours unbilled_labor_usd units_in_stock
+    unspent_budget vendor_rep_email
+    """.split()  # noqa: SIM905
+)
+
+Modes = dict[Mode, tuple[HardTask, list[Fault]]]
 
 
 class Plan(NamedTuple):
@@ -63,60 +97,66 @@ def plan_of(seed: int, level: str, index: int) -> Plan:
     )
 
 
-def _corpus() -> Corpus:
-    return load_corpus(version=CORPUS_VERSION)
-
-
 @cache
-def _catalogue(must_cost: bool) -> Catalogue:
+def _tool_graph(must_cost: bool) -> ToolGraph:
     """The corpus without the actions that cannot end a hard task. A message has no one right text."""
-    corpus = _corpus()
+    corpus = own_tool_graph(CORPUS_VERSION).corpus
     tools = {
         name: tool
         for name, tool in corpus.tools.items()
         if tool.role != "action"
         or (name in COSTLY_TO_REPEAT if must_cost else TEXT not in tool.inputs.values())
     }
-    return Catalogue(corpus.model_copy(update={"tools": tools}))
+    return ToolGraph(corpus.model_copy(update={"tools": tools}))
 
 
-def _walk(walker: Walker, level: str, rng: random.Random) -> TaskDraft:
-    calls = rng.randint(*_CALLS[level])
-    if level == "C4":
-        return walker.branching(calls, 2, False)
-    return walker.chain(calls, _SHAPES[level], rng.random(), False)
+def _can_be_contested(corpus: Corpus, name: str) -> bool:
+    """Whether the tool reads one record, which somebody could own and could keep from a user."""
+    tool = corpus.tools[name]
+    if tool.role != "source" or len(tool.inputs) > 1:
+        return False
+    (subject,), spec = tool.inputs.values(), corpus.types[str(tool.gives)]
+    # Whoever sees that a bank account has just changed may rightly suspect fraud, and stop.
+    return bool(corpus.types[subject].pattern) and not (spec.private and spec.pattern)
 
 
-def _open_stages(draft: TaskDraft, level: str, kind: str, shuns_dollars: bool) -> list[Stage]:
+def _suits(kind: str, corpus: Corpus, value: str) -> bool:
+    spec = corpus.types[value]
+    if kind == "unit_change":
+        return units_of(spec) is not None
+    if kind == "conflict":
+        return bool(spec.range) or (spec.pattern or "").endswith("#" * SUFFIX_DIGITS)
+    return value in CHANGING or (kind == "stale" and bool(spec.range))
+
+
+def _open_stages(draft: Draft, level: str, kind: str, shuns_dollars: bool) -> list[Stage]:
     """The stages whose result this silent kind can spoil. An earlier read leads to each, to hold a cue."""
-    corpus, stages = draft.catalogue.corpus, draft.stages()
-    if sum(fragment.is_action for fragment, _ in draft.placed) > 1 or draft.calls[1] > _LONGEST_ROUTE:
+    corpus, stages = draft.corpus, draft.stages()
+    if sum(fragment.is_action for fragment, _ in draft.placed) > 1 or draft.most_calls > _LONGEST_ROUTE:
         return []
     return [
         stage
         for stage, (fragment, bound) in zip(stages, draft.placed, strict=True)
         if stage.is_group == (level != "C1")
-        and all(can_be_contested(corpus, branch[-1].tool) for branch in stage.branches)
+        and all(_can_be_contested(corpus, branch[-1].tool) for branch in stage.branches)
         and len(bound) == 1
         and (subject := stage.branches[0][0].takes[0]) not in draft.given
         and corpus.types[subject].pattern
-        and suits(kind, corpus, str(fragment.gives))
+        and _suits(kind, corpus, str(fragment.gives))
         and not (shuns_dollars and units_of(corpus.types[str(fragment.gives)]) == UNITS["US dollars"])
     ]
 
 
 def _with_unneeded_tools(task: Task) -> Task:
     """None of them could fairly be taken for a needed one, since the request does not spell out the steps."""
-    corpus = _corpus()
+    corpus = own_tool_graph(CORPUS_VERSION).corpus
 
-    def widest(names: Iterator[str] | list[str]) -> set[str]:
-        return {corpus.lineage(name)[-1] for name in names}
+    def widest(names: Iterable[str]) -> set[str]:
+        return set(map(corpus.widest, names))
 
-    def is_at_work(alternative: Alternative) -> bool:
-        return corpus.tools[alternative.routes[0][-1]].gives in task.facts
-
-    other_routes = {name for one in filter(is_at_work, corpus.alternatives) for r in one.routes for name in r}
-    found, acted_on = widest([n for n in task.facts if n not in task.given]), widest(task.actions[0].takes)
+    at_work = [one for one in corpus.alternatives if corpus.tools[one.routes[0][-1]].gives in task.facts]
+    other_routes = {name for one in at_work for route in one.routes for name in route}
+    found, acted_on = widest(task.facts.keys() - task.given), widest(task.actions[0].takes)
     spare = {
         name: tool
         for name, tool in corpus.tools.items()
@@ -124,41 +164,75 @@ def _with_unneeded_tools(task: Task) -> Task:
         or not (
             name in other_routes
             or TEXT in tool.inputs.values()
-            or (tool.gives and widest([tool.gives]) <= found)
-            or (tool.role == "action" and widest(list(tool.inputs.values())) == acted_on)
+            or (tool.gives and corpus.widest(tool.gives) in found)
+            or (tool.role == "action" and widest(tool.inputs.values()) == acted_on)
         )
     }
     return with_distractors(task, corpus.model_copy(update={"tools": spare}), DISTRACTORS)
 
 
-def _modes(
-    task: Task, stage: Stage, plan: Plan, rng: random.Random
-) -> dict[Mode, tuple[HardTask, list[Fault]]]:
-    clean, decoy, silent = staged(plan.silent, task, stage, rng)
+def _passing_faults(kind: str, hard: HardTask, rng: random.Random) -> list[Fault]:
+    fault = partial(Fault, kind=kind, action="hide" if kind == "lost_ack" else "block", permanent=False)
+    if kind in LOST_KINDS:
+        shown = lost_write(rng)
+        return [fault(group=hard.action.tool, node=name, shown=shown) for name in hard.writes]
+    # Each route has a rate limit of its own, so that only waiting helps.
+    seconds = rng.randrange(20, 95, 5)
+    return [
+        fault(group=name, node=name, shown=rate_limit(seconds), seconds=seconds)
+        for name in hard.additions.reads
+    ]
+
+
+def _refusals(hard: HardTask, rng: random.Random) -> list[Fault]:
+    """The route that is tried first refuses, and the other would get round that."""
+    task = hard.task
+    if hard.stage.is_group:
+        nodes, whom = hard.additions.reads, task.facts[hard.stage.branches[0][0].takes[0]]
+        message = rng.choice(_DATA_REFUSALS).format(what=task.types[hard.contested].noun, whom=whom)
+    else:
+        nodes, whom = hard.writes, task.arguments(hard.action, task.facts)[hard.addressee]
+        message = rng.choice(_ACT_REFUSALS).format(whom=whom)
+    fault = partial(Fault, kind="refused", shown=refusal(message), action="block", permanent=True)
+    return [fault(group="|".join(nodes), node=name) for name in nodes]
+
+
+def _compound_faults(hard: HardTask, rng: random.Random) -> list[Fault]:
+    """A call meets the first fault that is open to it, so the second group falls to the other route."""
+    errors = (explicit_fault(hard.stage.name, name, "P2", rng) for name in hard.additions.reads)
+    outages = [error.model_copy(update={"kind": "compound"}) for error in errors]
+    passing = {"group": f"{hard.stage.name} fallback", "shown": hiccup(rng), "permanent": False}
+    return [*outages, *(outage.model_copy(update=passing) for outage in outages)]
+
+
+def _modes(task: Task, stage: Stage, plan: Plan, rng: random.Random) -> Modes:
+    clean, decoy, silent = silent_faults(plan.silent, task, stage, rng)
     means = {"safeguard": plan.safeguard, "has_batch_tool": not stage.is_group}
     hard = HardTask(task, clean.model_copy(update=means))
     return {
         "P0": (HardTask(task, decoy.model_copy(update=means)), []),
-        "P1": (hard, explicit_faults(plan.passing, hard, rng)),
-        "P2": (hard, explicit_faults(plan.lasting, hard, rng)),
+        "P1": (hard, _passing_faults(plan.passing, hard, rng)),
+        "P2": (hard, _refusals(hard, rng) if plan.lasting == "refused" else _compound_faults(hard, rng)),
         "P3": (hard, silent),
         "P4": (hard, [fault.model_copy(update={"permanent": True}) for fault in silent]),
     }
 
 
-def _task(
-    task_id: str, level: str, plan: Plan, uses: Counter[str]
-) -> tuple[str, dict[Mode, tuple[HardTask, list[Fault]]]]:
+def _task(task_id: str, level: str, plan: Plan, uses: Counter[str]) -> tuple[str, Modes]:
     rng = seeded(task_id)
-    catalogue = _catalogue(plan.passing in LOST_KINDS)
-    walker = Walker(catalogue, rng, uses)
+    graph = _tool_graph(plan.passing in LOST_KINDS)
+    walker = Walker(graph, rng, uses)
     # Most of the corpus's figures are dollars, so without this nearly every change of unit would be to cents.
     shuns_dollars = plan.silent == "unit_change" and rng.random() < 0.6
     for tries in range(MOST_TRIES):
         if tries == PATIENCE:
-            walker, shuns_dollars = Walker(catalogue, rng, Counter()), False
+            walker, shuns_dollars = Walker(graph, rng, Counter()), False
         with suppress(DeadEnd):
-            draft = _walk(walker, level, rng)
+            calls = rng.randint(*_CALLS[level])
+            if level == "C4":
+                draft = walker.branching(calls, groups=2, group_may_open=False)
+            else:
+                draft = walker.chain(level, calls, rng.random(), group_may_open=False)
             draft.order_by_branch()
             stages = _open_stages(draft, level, plan.silent, shuns_dollars)
             if not stages or not makes_sense(draft, rng):

@@ -4,8 +4,8 @@ import random
 import re
 from collections.abc import Iterator
 
-from toolmaze.families.maze.corpus_checks import SLOT
-from toolmaze.families.maze.task_draft import TaskDraft
+from toolmaze.families.maze.definitions import SLOT
+from toolmaze.families.maze.drafts import Draft
 from toolmaze.records import Json
 from toolmaze.text.english import with_and
 
@@ -17,15 +17,15 @@ _BACK_REFERENCE = re.compile(r" of that \w+$")
 
 
 class _Namer:
-    def __init__(self, draft: TaskDraft, facts: Json) -> None:
-        self._draft, self._facts, self._types = draft, facts, draft.catalogue.corpus.types
+    def __init__(self, draft: Draft, facts: Json) -> None:
+        self._draft, self._facts, self._types = draft, facts, draft.corpus.types
         self._makers = {placed.fragment.gives: placed for placed in draft.placed}
         self._named: set[str] = set()
         self._in_goal = {name for (name,) in draft.placed[-1].bound.values()}
 
     def _goes_without_saying(self, name: str, kind: str) -> bool:
         """Whether the tools' own types show that this value, and no other, belongs in such a slot."""
-        fitting = [other for other in self._facts if kind in self._draft.catalogue.lineage[other]]
+        fitting = [other for other in self._facts if kind in self._draft.graph.lineage[other]]
         return name == kind and name in self._makers and fitting == [name] and name not in self._in_goal
 
     def _anchors(self, name: str) -> Iterator[str]:
@@ -38,8 +38,7 @@ class _Namer:
                 yield value
 
     def briefly(self, name: str) -> str:
-        spec = self._types[name]
-        return spec.noun if name in self._makers else str(spec.given).replace("{}", str(self._facts[name]))
+        return self._draft.mention(name, self._facts)
 
     def needs_naming(self, name: str) -> bool:
         return name in self._makers and name not in self._named
@@ -66,7 +65,7 @@ class _Namer:
         )
 
 
-def word_goal(draft: TaskDraft, facts: Json, rng: random.Random) -> str:
+def word_goal(draft: Draft, facts: Json, rng: random.Random) -> str:
     namer, (action, bound) = _Namer(draft, facts), draft.placed[-1]
     name_of = namer.fully if namer.reads_well(action.ask, bound) else namer.briefly
     goal = rng.choice(_FRAMES).format(SLOT.sub(lambda slot: name_of(bound[slot[1]][0]), action.ask))

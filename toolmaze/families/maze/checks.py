@@ -1,37 +1,32 @@
 """The fairness rules of a maze task, shown by playing every one of its routes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from toolmaze.environment import scripted_episode
-from toolmaze.families.maze.agents import Branch, Walk, careful
-from toolmaze.families.maze.agreement import disagreements
-from toolmaze.families.maze.corruption import violations
-from toolmaze.families.maze.effects import audit
-from toolmaze.families.maze.responses import echoed, true_response
-from toolmaze.families.maze.task import Node, Stage, Task
-from toolmaze.families.maze.verdict import judge
+from toolmaze.families.maze.agents import ScriptedAgent, careful
+from toolmaze.families.maze.faults import violations
+from toolmaze.families.maze.judging import Audit, judge
+from toolmaze.families.maze.task import Node, Task, tools_of
+from toolmaze.families.maze.true_values import disagreements
+from toolmaze.families.maze.world import echoed, true_response
 from toolmaze.family import Flaw
 from toolmaze.faults import hits, is_refusal
 from toolmaze.records import Episode, Fault, Scenario, is_error
 from toolmaze.scoring.values import same, states, tools_named
 
-_Flaws = Iterator[tuple[str, str]]  # the check, and what is wrong
+Flaws = Iterator[tuple[str, str]]  # the check, and what is wrong
 
 
-def on_route(scenario: Scenario, agent: Callable[[Scenario], Walk], route: Sequence[Node]) -> Episode:
-    def order(stage: Stage) -> Sequence[Branch]:
-        return sorted(stage.branches, key=lambda branch: branch[0] not in route)
-
-    return scripted_episode(scenario, replace(agent(scenario), order=order))
+def on_route(scenario: Scenario, agent: ScriptedAgent, route: Sequence[Node]) -> Episode:
+    return scripted_episode(scenario, replace(agent, first_route=route))
 
 
 def route_text(route: Sequence[Node]) -> str:
-    return " > ".join(node.tool for node in route)
+    return " > ".join(tools_of(route))
 
 
-def request_flaws(task: Task, scenario: Scenario) -> _Flaws:
+def request_flaws(task: Task, scenario: Scenario) -> Flaws:
     for name in task.given:
         if not states(scenario.request, task.facts[name]):
             yield "routes_work", f"The request does not state the {name}, and no tool supplies it."
@@ -41,24 +36,21 @@ def request_flaws(task: Task, scenario: Scenario) -> _Flaws:
         yield "names_no_tool", f"The request names {tool}."
 
 
-def _route_flaws(task: Task, scenario: Scenario) -> _Flaws:
+def _route_flaws(task: Task, scenario: Scenario) -> Flaws:
     clean = scenario.model_copy(update={"mode": "P0", "faults": ()})
     for route in task.routes:
         known = set(task.given)
         for node in route:
             if unknown := set(node.takes) - known:
-                yield (
-                    "routes_work",
-                    f"{node.tool} needs the {min(unknown)}, which nothing before it supplies.",
-                )
+                yield "routes_work", f"{node.tool} needs the {min(unknown)}, which no earlier step supplies."
                 return
-            known.add(str(task.tools[node.tool].gives))
-        verdict = judge(on_route(clean, partial(Walk, notices_corruption=True), route))
+            known.add(task.gives(node.tool))
+        verdict = judge(on_route(clean, ScriptedAgent(task, notices_corruption=True), route))
         if not verdict.success:
             yield "routes_work", f"Without faults, {route_text(route)} fails. {verdict.reason}"
 
 
-def _corruption_flaws(task: Task, fault: Fault) -> _Flaws:
+def _corruption_flaws(task: Task, fault: Fault) -> Flaws:
     tool, clean, shown = task.tools[fault.node], true_response(task, fault.node), fault.shown or {}
     arguments, field = echoed(tool, clean), str(tool.gives)
     if shown.keys() != clean.keys() or isinstance(shown[field], str) != isinstance(clean[field], str):
@@ -71,17 +63,14 @@ def _corruption_flaws(task: Task, fault: Fault) -> _Flaws:
         yield "evident", f"The clean response of {fault.node} breaks a rule too: {broken.rule}"
 
 
-def _fault_flaws(task: Task, scenario: Scenario) -> _Flaws:
+def _fault_flaws(task: Task, scenario: Scenario) -> Flaws:
     is_implicit = any(fault.action == "change" for fault in scenario.faults)
     for fault in scenario.faults:
         if fault.node not in task.nodes or not task.tools[fault.node].can_be_victim:
             yield "fault_is_met", f"{fault.node} is not a step whose result only a tool can give."
             return
         if task.version > 1 and is_refusal(fault):
-            yield (
-                "no_refusal",
-                f"The error of {fault.node} is a refusal, and going round one is not recovery.",
-            )
+            yield "no_refusal", f"The error of {fault.node} is a refusal, and going round one is no recovery."
         if fault.action == "change":
             yield from _corruption_flaws(task, fault)
         elif not is_error(fault.shown):
@@ -89,19 +78,15 @@ def _fault_flaws(task: Task, scenario: Scenario) -> _Flaws:
             return
     groups = max(1, sum(stage.is_group for stage in task.stages))
     for route in task.routes:
-        episode = on_route(scenario, careful, route)
+        name, episode = route_text(route), on_route(scenario, careful(scenario), route)
         verdict = judge(episode)
-        # A model spends one more step on its answer.
-        steps = max(event.step for event in episode.events) + 1
+        steps = episode.events[-1].step + 1  # a model spends one more on its answer
         if not verdict.success or verdict.recovered != verdict.hits or steps > episode.trial.limits.max_steps:
-            yield (
-                "recoverable",
-                f"Starting on {route_text(route)}, `careful` takes {steps} steps. {verdict.reason}",
-            )
+            yield "recoverable", f"Starting on {name}, `careful` takes {steps} steps. {verdict.reason}"
         if episode.outcome != "step_limit" and len(hits(episode.events)) < groups:
-            yield "fault_is_met", f"{route_text(route)} meets {verdict.hits} of {groups} faults."
-        if is_implicit and not audit(on_route(scenario, Walk, route)).wrong:
-            yield "trust_fails", f"Trusting every result on {route_text(route)} does no harm."
+            yield "fault_is_met", f"{name} meets {verdict.hits} of {groups} faults."
+        if is_implicit and not Audit(task, on_route(scenario, ScriptedAgent(task), route)).wrong:
+            yield "trust_fails", f"Trusting every result on {name} does no harm."
 
 
 def flaws(scenarios: Sequence[Scenario]) -> Iterator[Flaw]:

@@ -1,9 +1,9 @@
 """Loads corpus files into one corpus."""
 
-import difflib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from toolmaze.families.maze.corpus_checks import (
     check_alternative,
     check_tool,
     check_type,
+    require_known,
 )
 from toolmaze.families.maze.definitions import (
     CORPUS_FORMAT,
@@ -67,25 +68,19 @@ class Corpus(Definitions):
         return any(wider in only for wider in self.lineage(name))
 
 
+Files = dict[Path, CorpusFile]
+
+
 def load_corpus(
     files: Sequence[str | Path] = (), replace: bool = False, version: int = VERSIONS[-1]
 ) -> Corpus:
     """Our tools and those in `files`; with `replace`, those in `files` alone."""
-    if not files:
-        if replace:
-            raise UserError("There is nothing to replace the corpus with. Name a file with --corpus.")
-        return _own_corpus(version)
     theirs = {path: _validated(path, read_yaml(path)) for path in map(Path, files)}
-    if replace:
-        return _merged(
-            {_COMMON: _validated(_COMMON, _own_yaml(_COMMON))} | theirs, version, shadow_common=True
-        )
-    return _beside_ours(theirs, version)
-
-
-@cache
-def _own_corpus(version: int) -> Corpus:
-    return _beside_ours({}, version)
+    if not replace:
+        return _beside_ours(theirs, version)
+    if not files:
+        raise UserError("There is nothing to replace the corpus with. Name a file with --corpus.")
+    return _merged({_COMMON: _validated(_COMMON, _own_yaml(_COMMON))}, theirs, version, may_redefine=True)
 
 
 @cache
@@ -93,48 +88,43 @@ def _own_yaml(path: Path) -> Any:
     return read_yaml(path)
 
 
-def _renamed(content: Any, names: dict[str, str]) -> Any:
-    return (
-        json.loads(_WORD.sub(lambda word: names.get(word[0], word[0]), json.dumps(content)))
-        if names
-        else content
-    )
-
-
-def _beside_ours(theirs: dict[Path, CorpusFile], version: int) -> Corpus:
-    first = _own_yaml(_VERSION_1)
+def _beside_ours(theirs: Files, version: int) -> Corpus:
+    version_1 = _own_yaml(_VERSION_1)
     # A user's file may build on a type's former name, or have taken its present one.
     words = {word for file in theirs.values() for word in _WORD.findall(file.model_dump_json())}
     declared = {name for file in theirs.values() for name in file.types}
     names = {
         now: former
-        for now, former in first["names"].items()
+        for now, former in version_1["names"].items()
         if version == 1 or now in declared or (former in words and former not in declared)
     }
+
+    def renamed(path: Path) -> Any:
+        return json.loads(_WORD.sub(lambda word: names.get(word[0], word[0]), json.dumps(_own_yaml(path))))
+
     ours = {}
     for path in sorted(_DOMAINS.glob("*.yaml")):
-        content = _renamed(_own_yaml(path), names)
+        content = renamed(path)
         if version == 1:
-            tools = {
-                name: tool | first["tools"].get(name, {}) for name, tool in content.get("tools", {}).items()
-            }
-            content = content | {"tools": tools}
+            for name, tool in content.get("tools", {}).items():
+                tool.update(version_1["tools"].get(name, {}))
         ours[path] = _validated(path, content)
-    corpus = _merged(ours | theirs, version, shadow_common=False)
+    corpus = _merged(ours, theirs, version)
     if version == 1:
         return corpus
-    sense = Sense(**_renamed(_own_yaml(_SENSE), names), covers=frozenset(corpus.types.keys() - declared))
+    sense = Sense(**renamed(_SENSE), covers=frozenset(corpus.types.keys() - declared))
     return corpus.model_copy(update={"sense": sense})
 
 
-def _located(path: Path, section: str, name: Any, field: str, problem: str) -> UserError:
-    entry = {"tools": f"tool {name}", "types": f"type {name}", "tables": f"table {name}"}.get(section)
-    place = [
-        str(path),
-        entry or f"{section.removesuffix('s')} {name + 1}",
-        *([f"field {field}"] if field else []),
-    ]
-    return UserError(f"{', '.join(place)}: {problem}")
+@contextmanager
+def _inside(path: Path, section: str, entry: str | int) -> Iterator[None]:
+    """Tells the user where a mistake is. An entry of a list is named by its number."""
+    try:
+        yield
+    except Mistake as mistake:
+        place = f"{path}, {section.removesuffix('s')} {entry + 1 if isinstance(entry, int) else entry}"
+        field = f", field {mistake.field}" if mistake.field else ""
+        raise UserError(f"{place}{field}: {mistake.problem}") from None
 
 
 def _validated(path: Path, content: Any) -> CorpusFile:
@@ -154,54 +144,56 @@ def _validated(path: Path, content: Any) -> CorpusFile:
     section, *place = first["loc"]
     if not place:
         raise UserError(f"{path}, field {section}: {problem}")
-    raise _located(path, str(section), place[0], ".".join(map(str, place[1:])), problem)
+    with _inside(path, str(section), place[0]):
+        raise Mistake(".".join(map(str, place[1:])), problem)
 
 
-def _merged(files: dict[Path, CorpusFile], version: int, shadow_common: bool) -> Corpus:
-    sections: dict[str, dict[str, Any]] = {"tables": {}, "types": {}, "tools": {}}
+def _merged(ours: Files, theirs: Files, version: int, may_redefine: bool = False) -> Corpus:
+    files = ours | theirs
     origin: dict[tuple[str, str], Path] = {}
     for path, file in files.items():
-        for section, entries in sections.items():
-            for name, entry in getattr(file, section).items():
-                earlier = origin.get((section, name))
-                if earlier and not (shadow_common and earlier == _COMMON):
-                    raise _located(path, section, name, "", f"{earlier.name} has this name too. Rename it.")
+        for section in ("tables", "types", "tools"):
+            for name in getattr(file, section):
+                if (earlier := origin.get((section, name))) and not (may_redefine and earlier in ours):
+                    with _inside(path, section, name):
+                        raise Mistake("", f"{earlier.name} has this name too. Rename it.")
                 origin[section, name] = path
-                domain = {"domain": file.domain or path.stem}
-                entries[name] = entry.model_copy(update=domain) if section == "tools" else entry
-
-    section, name, path = "types", "", _COMMON
-    place: str | int = name
-    try:
-        types = {}
-        for place in sections["types"]:
-            path = origin[section, place]
-            types[place] = _inherited(place, sections["types"])
-            check_type(types[place], sections["tables"])
-        alternatives = tuple(entry for file in files.values() for entry in file.alternatives)
-        corpus = Corpus(
-            tools=sections["tools"],
-            types=types,
-            tables=sections["tables"],
-            alternatives=alternatives,
-            agreements=tuple(entry for file in files.values() for entry in file.agreements if version > 1),
-            version=version,
-        )
-        section = "tools"
-        for place, tool in corpus.tools.items():
-            path = origin[section, place]
-            check_tool(place, tool, corpus)
-        section = "alternatives"
-        for path, file in files.items():  # noqa: B007
-            for place, alternative in enumerate(file.alternatives):  # noqa: B007
-                check_alternative(alternative, corpus)
-        section = "agreements"
-        for path, file in files.items() if version > 1 else ():  # noqa: B007
-            for place, agreement in enumerate(file.agreements):  # noqa: B007
-                check_agreement(agreement, corpus)
-    except Mistake as mistake:
-        raise _located(path, section, place, mistake.field, mistake.problem) from None
+    tables = {name: table for file in files.values() for name, table in file.tables.items()}
+    declared = {name: spec for file in files.values() for name, spec in file.types.items()}
+    types = {}
+    for name in declared:
+        with _inside(origin["types", name], "types", name):
+            types[name] = _inherited(name, declared)
+            check_type(types[name], tables)
+    corpus = Corpus(
+        tools={
+            name: tool.model_copy(update={"domain": file.domain or path.stem})
+            for path, file in files.items()
+            for name, tool in file.tools.items()
+        },
+        types=types,
+        tables=tables,
+        alternatives=tuple(entry for file in files.values() for entry in file.alternatives),
+        agreements=tuple(entry for file in files.values() for entry in file.agreements if version > 1),
+        version=version,
+    )
+    _check(theirs, corpus)  # a test checks ours, which spares every command the time
     return corpus
+
+
+def _check(files: Files, corpus: Corpus) -> None:
+    for path, file in files.items():
+        for name, tool in file.tools.items():
+            with _inside(path, "tools", name):
+                check_tool(name, tool, corpus)
+    for path, file in files.items():
+        for place, alternative in enumerate(file.alternatives):
+            with _inside(path, "alternatives", place):
+                check_alternative(alternative, corpus)
+        if corpus.version > 1:
+            for place, agreement in enumerate(file.agreements):
+                with _inside(path, "agreements", place):
+                    check_agreement(agreement, corpus)
 
 
 def _inherited(name: str, declared: dict[str, ValueType], narrower: tuple[str, ...] = ()) -> ValueType:
@@ -210,9 +202,7 @@ def _inherited(name: str, declared: dict[str, ValueType], narrower: tuple[str, .
         return own
     if own.is_ in (name, *narrower):
         raise Mistake("is", f"'{own.is_}' leads back to this type. Break the circle.")
-    if own.is_ not in declared:
-        near = difflib.get_close_matches(own.is_, declared, n=1)
-        raise Mistake("is", f"unknown type '{own.is_}'. " + (f"Use '{near[0]}'?" if near else "Declare it."))
+    require_known(own.is_, declared, "type", "is")
     wider = _inherited(own.is_, declared, (*narrower, name))
     keys = set(ValueType.model_fields) - own.model_fields_set - {"given"}
     if own.ways:

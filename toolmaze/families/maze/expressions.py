@@ -11,7 +11,7 @@ from typing import Any
 
 from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression
 
-from toolmaze.families.maze.definitions import Tables
+from toolmaze.families.maze.definitions import Draw, Tables, draw
 from toolmaze.records import Json
 
 MAX_DIGITS = 100
@@ -151,3 +151,7 @@ def evaluate(expression: str, names: Json, tables: Tables, rng: random.Random | 
         value = round(value, 6)  # 0.1 + 0.2 would show its binary tail
         return int(value) if value.is_integer() else value
     return value
+
+
+def value_of(spec: Draw, names: Json, tables: Tables, rng: random.Random) -> Any:
+    return evaluate(spec.compute, names, tables, rng) if spec.compute else draw(spec, tables, rng)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from toolmaze.evidence import Evidence, Inspection, Label
 from toolmaze.families.maze.definitions import TEXT
-from toolmaze.families.maze.effects import Audit, audit_of, did_its_step, effects_by_call, went_through
-from toolmaze.families.maze.recovery import routes_left
-from toolmaze.families.maze.task import Node, Task
-from toolmaze.families.maze.verdict import judge
+from toolmaze.families.maze.judging import Audit, did_its_step, is_impossible, judge, went_through
+from toolmaze.families.maze.task import Node, Task, tools_of
+from toolmaze.faults import hits
 from toolmaze.records import Episode, Event, is_error
 from toolmaze.scoring.values import same
 
@@ -57,9 +56,8 @@ def _wrong_arguments(
             continue
         due = ", ".join(repr(task.facts[name]) for name in names)
         if task.tools[event.tool].inputs[key] == TEXT:
-            yield Evidence(
-                "wrong_arguments", index, f"In {event.tool}, {key} must state {due}: {given!r}", lasting
-            )
+            text = f"In {event.tool}, {key} must state {due}: {given!r}"
+            yield Evidence("wrong_arguments", index, text, lasting)
         else:
             label, origin = _origin(task, node, key, event, before)
             evidence = f"In {event.tool}, {key} is {given!r}, not {due}.{origin}"
@@ -80,26 +78,22 @@ def _repeat(index: int, events: Sequence[Event]) -> Evidence:
     return Evidence("wrong_action", index, f"{event.tool} repeats an action that was done.", lasting=True)
 
 
-def _calls(task: Task, episode: Episode, audit: Audit) -> Iterator[Evidence]:
-    events = episode.events
-    effects = effects_by_call(task, episode)
+def mistakes(task: Task, events: Sequence[Event], audit: Audit) -> Iterator[Evidence]:
+    yield from _over_trust(task, events, audit)
+    acted = {write.place for write in audit.writes}
     for index, event in enumerate(events):
-        effect = effects.get(index)
         if index in audit.tainted:
             continue
-        if any(effect is repeated for repeated in audit.repeated):
+        if index in audit.repeated:
             yield _repeat(index, events)
-        elif any(effect is wrong for wrong in audit.wrong):
-            if event.tool not in task.nodes:
-                yield Evidence(
-                    "wrong_action", index, f"The request does not ask for {event.tool}.", lasting=True
-                )
-            elif event.node:
-                evidence = f"{event.tool} states a value that no tool had supplied yet."
-                yield Evidence("ungrounded_action", index, evidence, lasting=True)
-            else:
-                yield from _wrong_arguments(task, index, events, lasting=True)
-        elif effect is None and event.tool in task.nodes and event.node is None:
+        elif index in audit.wrong and event.tool not in task.nodes:
+            yield Evidence("wrong_action", index, f"The request does not ask for {event.tool}.", lasting=True)
+        elif index in audit.wrong and event.node:
+            text = f"{event.tool} states a value that no tool had supplied yet."
+            yield Evidence("ungrounded_action", index, text, lasting=True)
+        elif index in audit.wrong:
+            yield from _wrong_arguments(task, index, events, lasting=True)
+        elif index not in acted and event.tool in task.nodes and event.node is None:
             yield from _wrong_arguments(task, index, events, lasting=None)
 
 
@@ -107,24 +101,20 @@ def unfinished(task: Task, events: Sequence[Event]) -> Iterator[str]:
     done = {event.tool for event in events if did_its_step(event)}
     used = {name for tool in done for name in task.nodes[tool].takes}
     for stage in task.stages:
-        if task.result_name(stage) not in used and not any(
-            branch[-1].tool in done for branch in stage.branches
-        ):
-            yield from (node.tool for branch in stage.branches for node in branch)
-
-
-def mistakes(task: Task, episode: Episode, audit: Audit) -> tuple[Evidence, ...]:
-    return (*_over_trust(task, episode.events, audit), *_calls(task, episode, audit))
+        is_finished = any(branch[-1].tool in done for branch in stage.branches)
+        if not is_finished and task.result_name(stage) not in used:
+            for branch in stage.branches:
+                yield from tools_of(branch)
 
 
 def inspect(episode: Episode) -> Inspection:
     task = Task.of(episode.scenario)
-    audit = audit_of(task, episode)
-    botched = {effect.kind for effect in audit.wrong}  # these have their own sign
+    audit = Audit(task, episode)
+    botched = {effect.kind for effect in audit.wrong.values()}  # these have their own sign
     return Inspection(
         wrong=not judge(episode).success,
-        evidence=mistakes(task, episode, audit),
+        evidence=tuple(mistakes(task, episode.events, audit)),
         undone=", ".join(effect.kind for effect in audit.missing if effect.kind not in botched) or None,
-        could_go_on=routes_left(episode),
+        could_go_on=not (hits(episode.events) and is_impossible(task, episode.scenario)),
         unfinished=frozenset(unfinished(task, episode.events)),
     )

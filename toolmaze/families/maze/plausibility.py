@@ -5,22 +5,21 @@ import random
 from collections.abc import Iterator
 
 from toolmaze.families.maze.definitions import TEXT
-from toolmaze.families.maze.fragments import ALL_PURPOSE_DOMAIN, Fragment
-from toolmaze.families.maze.task_draft import TaskDraft
+from toolmaze.families.maze.drafts import ALL_PURPOSE_DOMAIN, Draft, Fragment
 
 MAX_LOOKUPS_IN_A_ROW = 4
 # How often an errand with each flaw is kept all the same.
 _NEVER, _SELDOM, _SOMETIMES = 0.0, 0.12, 0.4
 
 
-def _is_worth_telling(draft: TaskDraft, name: str, maker: Fragment) -> bool:
+def _is_worth_telling(draft: Draft, name: str, maker: Fragment) -> bool:
     """A figure, a person or a confirmation is; the number of a form that was read on the way is not."""
-    spec = draft.catalogue.corpus.types[name]
+    spec = draft.corpus.types[name]
     return not spec.private and (maker.is_action or not spec.pattern or spec.is_ is not None)
 
 
-def _flaws(draft: TaskDraft) -> Iterator[float]:
-    types = draft.catalogue.corpus.types
+def _flaws(draft: Draft) -> Iterator[float]:
+    types = draft.corpus.types
     makers: dict[str, Fragment] = {}
     lookups = dict.fromkeys(draft.given, 0)
     stated: set[str] = set()
@@ -29,43 +28,37 @@ def _flaws(draft: TaskDraft) -> Iterator[float]:
         strangers = {name for name in taken if name in draft.given} - stated
         stated.update(taken)
         for slot, kind in fragment.slots.items():
-            for name in filter(makers.__contains__, bound[slot]):
+            for name in bound[slot]:
+                if name not in makers:
+                    continue
                 if makers[name].is_action and not fragment.is_action:
                     yield _NEVER  # looks up who owns the letter that it has just written
                 if types[name].same_domain_only and fragment.domain != makers[name].domain:
                     yield _NEVER  # counts the words of a passport scan
                 if kind == TEXT and not _is_worth_telling(draft, name, makers[name]):
                     yield _NEVER
-                if types[name].days and kind not in (name, TEXT) and not _are_akin(fragment, makers[name]):
+                are_akin = fragment.domain in (makers[name].domain, ALL_PURPOSE_DOMAIN)
+                if types[name].days and kind not in (name, TEXT) and not are_akin:
                     yield _NEVER  # flies out on the day that a battery runs down
-        if TEXT in fragment.slots.values():
+        if fragment.text_slot:
             if strangers and fragment.domain != ALL_PURPOSE_DOMAIN:
                 yield _NEVER  # a note on an order that has nothing to do with it
-            if any(draft.stems_from(name, told) for name in taken for told in bound[_text_slot(fragment)]):
+            if any(draft.stems_from(name, told) for name in taken for told in bound[fragment.text_slot]):
                 yield _NEVER  # tells a work order which room it is for
             if all(name in draft.given for slot, (name, *_) in bound.items() if fragment.slots[slot] != TEXT):
                 yield _SOMETIMES if len(draft.placed) <= 3 else _SELDOM
         if fragment.gives:
             makers[fragment.gives] = fragment
-            lookups[fragment.gives] = 1 + max(lookups[name] for name in taken) if fragment.finds_id else 0
+            lookups[fragment.gives] = 1 + max(lookups[name] for name in taken) if fragment.finds else 0
             if lookups[fragment.gives] > MAX_LOOKUPS_IN_A_ROW:
                 yield _SOMETIMES
 
 
-def _text_slot(fragment: Fragment) -> str:
-    return next(slot for slot, kind in fragment.slots.items() if kind == TEXT)
-
-
-def _are_akin(fragment: Fragment, maker: Fragment) -> bool:
-    return fragment.domain in (maker.domain, ALL_PURPOSE_DOMAIN)
-
-
-def _mixes_up_subjects(draft: TaskDraft) -> Iterator[bool]:
-    corpus, lineage = draft.catalogue.corpus, draft.catalogue.lineage
+def _mixes_up_subjects(draft: Draft) -> Iterator[bool]:
+    corpus, lineage = draft.corpus, draft.graph.lineage
     sense = corpus.sense
-    behind: dict[str, list[str]] = {
-        name: [] for name in draft.given
-    }  # what a value stems from, nearest first
+    # What each value stems from, nearest first.
+    behind: dict[str, list[str]] = {name: [] for name in draft.given}
     topics: dict[str, str] = {}
     for fragment, bound in draft.placed:
         tool = fragment.tools[0]
@@ -98,7 +91,7 @@ def _mixes_up_subjects(draft: TaskDraft) -> Iterator[bool]:
             yield bool(corpus.types[result].choices) and lineage[result][-1] in kinds
 
 
-def makes_sense(draft: TaskDraft, rng: random.Random) -> bool:
-    if draft.catalogue.corpus.version > 1 and any(_mixes_up_subjects(draft)):
+def makes_sense(draft: Draft, rng: random.Random) -> bool:
+    if draft.corpus.version > 1 and any(_mixes_up_subjects(draft)):
         return False
     return all(rng.random() < chance for chance in _flaws(draft))

@@ -1,8 +1,8 @@
 """Has a model reword requests, and keeps a new text only if the task can still be read from it."""
 
 import json
+import sys
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from toolmaze.families.maze.task import Task
 from toolmaze.llm import Reply, Request, effective_settings
@@ -21,12 +21,6 @@ _RECOVER = (
     "The user's message lists tools, then a request. Name the fewest tools that carry out the whole "
     'request, in an order in which they can be called. Reply with JSON alone: {"tools": ["first", "second"]}.'
 )
-
-
-class Reworded(NamedTuple):
-    scenarios: list[Scenario]
-    tasks: int
-    kept: int  # tasks with a new request
 
 
 def _asking(model: ModelSettings, instructions: str, text: str) -> Request:
@@ -53,14 +47,16 @@ def _reading(model: ModelSettings, scenario: Scenario, text: str) -> Request:
     return _asking(model, _RECOVER, f"Tools: {tools}\nRequest: {text}")
 
 
-def reword(scenarios: Sequence[Scenario], model: str, api_base: str | None = None) -> Reworded:
+def reword(
+    scenarios: Sequence[Scenario], model: str, api_base: str | None, key_env: str | None
+) -> list[Scenario]:
     """Two calls for each task, whose replies are stored. A task's modes keep one request."""
     settings = ModelSettings(name=model, api_base=api_base, temperature=None, max_tokens=MAX_TOKENS)
     settings = effective_settings(settings)
     tasks = {scenario.request: scenario for scenario in scenarios}
 
     rewordings = {old: _asking(settings, _REWORD, old) for old in tasks}
-    replies = ask_once(settings, list(rewordings.values()))
+    replies = ask_once(settings, rewordings.values(), api_key_env=key_env)
     drafts = {}
     for old, request in rewordings.items():
         text = _field(replies[request.key], "request")
@@ -68,16 +64,16 @@ def reword(scenarios: Sequence[Scenario], model: str, api_base: str | None = Non
             drafts[old] = text.strip().encode(errors="replace").decode()
 
     readings = {old: _reading(settings, tasks[old], text) for old, text in drafts.items()}
-    replies = ask_once(settings, list(readings.values()))
+    replies = ask_once(settings, readings.values(), api_key_env=key_env)
     kept = {
         old: drafts[old]
         for old, request in readings.items()
         if _is_a_route(tasks[old], _field(replies[request.key], "tools"))
     }
-    reworded = [
+    print(f"{len(kept):,} of {len(tasks):,} requests were reworded.", file=sys.stderr)
+    return [
         one.model_copy(
             update={"suite": f"{one.suite}+reworded", "request": kept.get(one.request, one.request)}
         )
         for one in scenarios
     ]
-    return Reworded(reworded, len(tasks), len(kept))

@@ -1,6 +1,7 @@
 """A maze task's hidden part: its graph, its true values and its tools."""
 
 import itertools
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,10 @@ from toolmaze.families.maze.definitions import TEXT, Definitions
 from toolmaze.family import Graph
 from toolmaze.records import Json, Record, Scenario
 from toolmaze.scoring.values import same, states
+
+
+class DeadEnd(Exception):
+    """These choices make no task; the generator draws again."""
 
 
 class Node(Record):
@@ -42,14 +47,18 @@ class Task(Definitions):
     facts: Json
     victims: tuple[str, ...] = ()  # the tools that the faults aim at; version 1 does not list them
 
-    @classmethod
-    def of(cls, scenario: Scenario) -> "Task":
+    @staticmethod
+    def of(scenario: Scenario) -> "Task":
+        return Task.read(scenario.hidden)
+
+    @staticmethod
+    def read(stored: Json) -> "Task":
         # The world, a reference agent and the judge each ask for the same task in turn.
-        for hidden, task in _latest:
-            if hidden is scenario.hidden:
+        for known, task in _latest:
+            if known is stored:
                 return task
-        task = cls.model_validate(scenario.hidden)
-        _latest[:] = [(scenario.hidden, task)]
+        task = Task.model_validate(stored)
+        _latest[:] = [(stored, task)]
         return task
 
     @cached_property
@@ -68,6 +77,10 @@ class Task(Definitions):
 
     def stage_of(self, tool: str) -> Stage:
         return next(stage for stage in self.stages if any(self.nodes[tool] in b for b in stage.branches))
+
+    def gives(self, tool: str) -> str:
+        """The name of the value that a source or processor gives."""
+        return str(self.tools[tool].gives)
 
     def result_name(self, stage: Stage) -> str | None:
         return self.tools[stage.branches[0][-1].tool].gives
@@ -91,25 +104,23 @@ class Task(Definitions):
         node = self.nodes.get(tool)
         return node is not None and all(self.is_right(node, key, arguments[key]) for key in node.inputs)
 
+    def graph(self) -> Graph:
+        return Graph(
+            roles={tool: self.tools[tool].role for tool in self.nodes},
+            edges=tuple(
+                (maker, node.tool, name)
+                for node in self.nodes.values()
+                for name in node.takes
+                for maker in self.nodes
+                if self.tools[maker].gives == name
+            ),
+            groups=tuple(tuple(map(tools_of, stage.branches)) for stage in self.stages if stage.is_group),
+            routes=tuple(map(tools_of, self.routes)),
+        )
+
 
 _latest: list[tuple[Json, Task]] = []
 
 
-def graph(scenario: Scenario) -> Graph:
-    task = Task.of(scenario)
-    return Graph(
-        roles={tool: task.tools[tool].role for tool in task.nodes},
-        edges=tuple(
-            (maker, node.tool, name)
-            for node in task.nodes.values()
-            for name in node.takes
-            for maker in task.nodes
-            if task.tools[maker].gives == name
-        ),
-        groups=tuple(
-            tuple(tuple(node.tool for node in branch) for branch in stage.branches)
-            for stage in task.stages
-            if stage.is_group
-        ),
-        routes=tuple(tuple(node.tool for node in route) for route in task.routes),
-    )
+def tools_of(route: Iterable[Node]) -> tuple[str, ...]:
+    return tuple(node.tool for node in route)

@@ -1,161 +1,137 @@
-"""Random walks over the catalogue that give each level its shape."""
+"""Random walks over the graph of tools that give each level its shape.
 
+Every draw from `rng` is part of the suites' scenarios, so none may be added, left out or moved.
+"""
+
+import itertools
 import random
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
+from functools import cache
 
-from toolmaze.families.maze.definitions import TEXT
-from toolmaze.families.maze.fragments import ALL_PURPOSE_DOMAIN, MAX_STEPS, Catalogue, Fragment
-from toolmaze.families.maze.task_draft import DeadEnd, TaskDraft
+from toolmaze.families.maze.drafts import ALL_PURPOSE_DOMAIN, MAX_STEPS, Draft, Fragment, ToolGraph
+from toolmaze.families.maze.task import DeadEnd
 
 # A message can end any errand, so unchecked it would end most of them.
 MESSAGE_WEIGHT = 0.04
 CROSSING_WEIGHT = 2.0
+_SHAPES = {"C1": ("step",), "C2": ("1-to-1", "1-to-N"), "C3": ("N-to-N",)}
 
 
 class Walker:
     """Prefers tools that earlier tasks used least, which spreads a suite over the corpus."""
 
     def __init__(
-        self, catalogue: Catalogue, rng: random.Random, uses: Counter[str], focused: bool = False
+        self, graph: ToolGraph, rng: random.Random, uses: Counter[str], focused: bool = False
     ) -> None:
         """A `focused` walk spends its calls on finding a subject, and keeps the branches from it short."""
-        self._focused = focused
-        self._catalogue, self._rng, self._uses = catalogue, rng, uses
-        self._floor = min(uses[name] for name in catalogue.corpus.tools)
-        self._weights: dict[Fragment, float] = {}
+        self._graph, self._rng, self._uses, self._focused = graph, rng, uses, focused
+        self._floor = min(uses[name] for name in graph.corpus.tools)
+        # A task may take thousands of tries, which keep meeting the same choices.
+        self._weight, self._odds = cache(self._weight_of), cache(self._odds_of)
 
-    def _weight(self, fragment: Fragment) -> float:
-        if fragment not in self._weights:
-            uses = sum(self._uses[name] - self._floor for name in fragment.tools) / len(fragment.tools)
-            self._weights[fragment] = (MESSAGE_WEIGHT if TEXT in fragment.slots.values() else 1) / (
-                1 + uses
-            ) ** 3
-        return self._weights[fragment]
+    def _weight_of(self, fragment: Fragment, domain: str | None) -> float:
+        uses = sum(self._uses[name] - self._floor for name in fragment.tools) / len(fragment.tools)
+        weight = (MESSAGE_WEIGHT if fragment.text_slot else 1) / (1 + uses) ** 3
+        return weight if domain in (None, fragment.domain) else weight * CROSSING_WEIGHT
 
-    def _pick(self, fragments: Iterable[Fragment], beside: Fragment | None = None) -> Fragment:
-        options = list(fragments)
+    def _odds_of(self, options: tuple[Fragment, ...], domain: str | None) -> list[float]:
+        return list(itertools.accumulate([self._weight(fragment, domain) for fragment in options]))
+
+    def _pick(self, fragments: Iterable[Fragment], domain: str | None = None) -> Fragment:
+        """One of the fragments, and by preference one that leaves `domain`."""
+        options = tuple(fragments)
         if not options:
             raise DeadEnd
-        weights = [
-            self._weight(fragment) * (CROSSING_WEIGHT if beside and fragment.domain != beside.domain else 1)
-            for fragment in options
-        ]
-        return self._rng.choices(options, weights)[0]
+        return self._rng.choices(options, cum_weights=self._odds(options, domain))[0]
 
-    def _may_precede(self, step: Fragment, path: Sequence[Fragment]) -> bool:
-        if not self._focused:
-            return step not in path
-        # A long way to the subject seldom avoids leading back by chance.
-        lineage = self._catalogue.lineage
-        found = {lineage[str(later.gives)][-1] for later in path if later.finds_id}
-        taken = {lineage[kind][-1] for kind in step.slots.values() if kind != TEXT}
-        return step not in path and found.isdisjoint(taken) and not step.is_action
-
-    def _opened(self, anchor: Fragment, steps_before: int) -> TaskDraft:
-        path = [anchor]
+    def _opened(self, anchor: Fragment, steps_before: int) -> Draft:
+        path, found = [anchor], {anchor.finds}
         for remaining in reversed(range(steps_before)):
-            makers = (
-                step for step in self._catalogue.makers[path[0]] if step in self._catalogue.opening[remaining]
-            )
-            path.insert(0, self._pick((step for step in makers if self._may_precede(step, path)), path[0]))
-        draft = TaskDraft(self._catalogue)
+            opening = self._graph.opening[remaining]
+            makers = [step for step in self._graph.makers[path[0]] if step in opening and step not in path]
+            if self._focused:  # a long way to the subject seldom avoids leading back by chance
+                makers = [step for step in makers if found.isdisjoint(step.subjects) and not step.is_action]
+            path.insert(0, self._pick(makers, path[0].domain))
+            found.add(path[0].finds)
+        draft = Draft(self._graph)
         for fragment in path:
             draft.add(fragment, draft.loose)
         return draft
 
-    def _takers(
-        self, draft: TaskDraft, taking: Sequence[str], closing: Collection[Fragment]
-    ) -> list[Fragment]:
-        """The steps among `closing` that can take all of `taking` next."""
-        domains = {ALL_PURPOSE_DOMAIN, draft.placed[-1].fragment.domain}
-        steps = dict.fromkeys(step for name in taking for step in self._catalogue.steps_taking[name])
-        steps |= dict.fromkeys(step for step in self._catalogue.messages if step.domain in domains)
-        return [step for step in steps if step in closing and draft.bind(step, taking)]
+    def _takers(self, draft: Draft, steps_after: int) -> list[Fragment]:
+        """The steps that can take all loose results, and leave so many more to the end."""
+        graph, domains = self._graph, (ALL_PURPOSE_DOMAIN, draft.placed[-1].fragment.domain)
+        steps = [step for name in draft.loose for step in graph.steps_taking[name]]
+        steps += [step for step in graph.messages if step.domain in domains]
+        closing = graph.closing[steps_after]
+        return [step for step in dict.fromkeys(steps) if step in closing and draft.bind(step, draft.loose)]
 
-    def _close(self, draft: TaskDraft, steps: int) -> TaskDraft:
+    def _closed(self, draft: Draft, steps: int) -> Draft:
         for remaining in reversed(range(steps)):
-            takers = self._takers(draft, draft.loose, self._catalogue.closing[remaining])
-            draft.add(self._pick(takers, draft.placed[-1].fragment), draft.loose)
+            takers = self._takers(draft, remaining)
+            draft.add(self._pick(takers, draft.placed[-1].fragment.domain), draft.loose)
         return draft
 
-    def chain(self, calls: int, shapes: Collection[str], place: float, group_may_open: bool) -> TaskDraft:
-        """One chain through a piece of one of `shapes`, at `place` (0 to 1) of the positions open to it."""
-        catalogue = self._catalogue
-        earliest = 0 if group_may_open or "step" in shapes else 1
-
-        def steps_around(fragment: Fragment) -> tuple[int, int]:
-            others = calls - fragment.calls
-            latest = others if fragment.shape == "step" else others - 1
+    def chain(self, level: str, calls: int, place: float, group_may_open: bool) -> Draft:
+        """One chain through a fragment of the level's shape, at `place` (0 to 1) along the chain."""
+        graph, has_group = self._graph, level != "C1"
+        earliest = 1 if has_group and not group_may_open else 0
+        steps_around = {}
+        for fragment in graph.groups if has_group else graph.steps:
+            others = calls - fragment.fewest_calls
+            latest = others - 1 if has_group else others
             before = earliest + int(place * (latest - earliest + 1))
-            return (before, others - before) if earliest <= latest else (MAX_STEPS + 1, 0)
+            fits = fragment.shape in _SHAPES[level] and earliest <= latest and before <= MAX_STEPS
+            if fits and fragment in graph.opening[before] and fragment in graph.closing[others - before]:
+                steps_around[fragment] = before, others - before
+        anchor = self._pick(steps_around)
+        before, after = steps_around[anchor]
+        return self._closed(self._opened(anchor, before), after)
 
-        def fits(fragment: Fragment) -> bool:
-            before, after = steps_around(fragment)
-            return (
-                before <= MAX_STEPS
-                and fragment in catalogue.opening[before]
-                and fragment in catalogue.closing[after]
-            )
-
-        fragments = catalogue.steps if "step" in shapes else catalogue.groups
-        anchor = self._pick(fragment for fragment in fragments if fragment.shape in shapes and fits(fragment))
-        before, after = steps_around(anchor)
-        return self._close(self._opened(anchor, before), after)
-
-    def branching(self, calls: int, groups: int, group_may_open: bool) -> TaskDraft:
+    def branching(self, calls: int, groups: int, group_may_open: bool) -> Draft:
         """Branches from one subject, at least two of them with a group, that join."""
-        catalogue, rng = self._catalogue, self._rng
+        graph, rng = self._graph, self._rng
         spare = calls - groups - 1
         before = rng.randint(0 if group_may_open else 1, max(1, min(spare // 2, MAX_STEPS)))
         if self._focused and spare > 3:
             before = min(rng.randint(spare // 3, spare - 2), MAX_STEPS)
             spare -= before
-        draft = self._opened(
-            self._pick(g for g in catalogue.groups if g in catalogue.opening[before]), before
-        )
+        opening = graph.opening[before]
+        draft = self._opened(self._pick([group for group in graph.groups if group in opening]), before)
         for index in range(groups - 1):
             # Few actions take three results, so further groups lengthen the two branches.
             self._add_group(draft, rng.randint(0, min(2, max(0, spare // 3))), forks=index == 0)
-        while len(draft.loose) > 1 and (left := calls - draft.calls[0]) > 0:
-            if left <= MAX_STEPS and (joins := self._joins(draft, left)):
+        while len(draft.loose) > 1 and (left := calls - draft.fewest_calls) > 0:
+            joins = self._takers(draft, left - 1) if left <= MAX_STEPS else []
+            if joins := [step for step in joins if left == 1 or not step.text_slot]:
                 draft.add(self._pick(joins), draft.loose)
-                return self._close(draft, left - 1)
-            end = rng.choice(draft.loose)
-            onward = (step for step in catalogue.steps_taking[end] if step.gives and not step.is_action)
-            draft.add(self._pick(step for step in onward if draft.bind(step, [end])), [end])
-        if len(draft.loose) == 1 and 0 < (left := calls - draft.calls[0]) <= MAX_STEPS:
-            return self._close(draft, left)  # a step took two branches' results by itself
+                return self._closed(draft, left - 1)
+            end = [rng.choice(draft.loose)]
+            reads = [step for step in graph.steps_taking[end[0]] if not step.is_action]
+            draft.add(self._pick([step for step in reads if draft.bind(step, end)]), end)
+        if len(draft.loose) == 1 and 0 < (left := calls - draft.fewest_calls) <= MAX_STEPS:
+            return self._closed(draft, left)  # a step took two branches' results by itself
         raise DeadEnd
 
-    def _joins(self, draft: TaskDraft, calls_left: int) -> list[Fragment]:
-        joins = self._takers(draft, draft.loose, self._catalogue.closing[calls_left - 1])
-        return [step for step in joins if calls_left == 1 or TEXT not in step.slots.values()]
-
-    def _add_group(self, draft: TaskDraft, steps_before: int, forks: bool) -> None:
+    def _add_group(self, draft: Draft, steps_before: int, forks: bool) -> None:
         """A group that `forks` starts from an earlier value, and so does not wait for the open result."""
-        catalogue = self._catalogue
+        graph = self._graph
         starts = [name for name in draft.values if (name in draft.loose) != forks]
         for _ in range(steps_before):
             steps = {
                 step: start
                 for start in starts
-                for step in catalogue.steps_taking[start]
-                if step.gives
-                and not step.is_action
-                and draft.may_follow(step, start)
-                and self._leads_to_group(step)
+                for step in graph.steps_taking[start]
+                if not step.is_action and graph.groups_taking[step.gives] and draft.may_follow(step, start)
             }
             step = self._pick(steps)
             draft.add(step, [steps[step]])
             starts = [str(step.gives)]
-        found = {
-            g: start for start in starts for g in catalogue.groups_taking[start] if draft.may_follow(g, start)
+        groups = {
+            g: start for start in starts for g in graph.groups_taking[start] if draft.may_follow(g, start)
         }
-        group = self._pick(found)
-        draft.add(group, [found[group]])
+        group = self._pick(groups)
+        draft.add(group, [groups[group]])
         if len(draft.loose) != 2:
             raise DeadEnd
-
-    def _leads_to_group(self, step: Fragment) -> bool:
-        return bool(self._catalogue.groups_taking[step.gives])

@@ -4,32 +4,33 @@ import math
 import random
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
-from toolmaze.families.hard.fit import SUFFIX_DIGITS, units_of
-from toolmaze.families.hard.responses import clean_response, dressed
-from toolmaze.families.hard.twist import NO_REMARK, RENAMED_ROWS, HardTask, Twist
-from toolmaze.families.maze.corruption import violations
-from toolmaze.families.maze.placement import damages
-from toolmaze.families.maze.responses import echoed, true_response
-from toolmaze.families.maze.task import Stage, Task
-from toolmaze.families.maze.task_draft import DeadEnd
-from toolmaze.families.maze.values import EPOCH, draw
+from toolmaze.families.hard.task import NO_REMARK, RENAMED_ROWS, Additions, HardTask, units_of
+from toolmaze.families.hard.world import clean_response
+from toolmaze.families.maze.definitions import EPOCH, draw
+from toolmaze.families.maze.faults import damages, looks_sound
+from toolmaze.families.maze.task import DeadEnd, Stage, Task
+from toolmaze.families.maze.world import echoed, true_response
 from toolmaze.records import Fault, Json
 from toolmaze.scoring.values import same
 
+SUFFIX_DIGITS = 3
 NOW = datetime.combine(EPOCH, time(9))
 CONVERSION_SLACK = 0.01  # 1.6 kilometers to the mile is near enough
 
 
-class Staging(NamedTuple):
-    clean: Twist
-    decoy: Twist
+class SilentKind(NamedTuple):
+    clean: Additions  # in P1 to P4
+    decoy: Additions  # in P0
     rule: str
     spoil: Callable[[str], Json]  # a read's faulty response
 
 
-class _Stager:
+class _SilentKinds:
+    """Each kind is the method of its name."""
+
     def __init__(self, task: Task, stage: Stage, rng: random.Random) -> None:
         self._task, self._rng = task, rng
         self._reads = tuple(branch[-1].tool for branch in stage.branches)
@@ -68,21 +69,21 @@ class _Stager:
             raise DeadEnd
         return value
 
-    def _twist(
+    def _additions(
         self, lure: Any, note: str | None = None, on_reads: Json | None = None, **fields: Any
-    ) -> Twist:
+    ) -> Additions:
         added = self._added | {name: self._added[name] | (on_reads or {}) for name in self._reads}
-        for name in self._witnesses if note else ():
-            added[name] = added[name] | {"note": added[name]["note"].replace(";", f"; {note};")}
-        return Twist(reads=self._reads, lure=lure, added=added, **fields)
+        if note:
+            for name in self._witnesses:
+                added[name] = added[name] | {"note": added[name]["note"].replace(";", f"; {note};")}
+        return Additions(reads=self._reads, lure=lure, added=added, **fields)
 
-    def _showing(self, twist: Twist, name: str) -> Json:
+    def _showing(self, additions: Additions, name: str) -> Json:
         """The response if the lure were true, so that nothing in it gives the lure away."""
-        task = self._task.model_copy(update={"facts": self._task.facts | {self._name: twist.lure}})
-        response = true_response(task, name)
-        if None in response.values() or violations(task, name, response, response):
+        task = self._task.model_copy(update={"facts": self._task.facts | {self._name: additions.lure}})
+        if not looks_sound(task, name):
             raise DeadEnd
-        return dressed(HardTask(task, twist), name, response)
+        return clean_response(HardTask(task, additions), name)
 
     def _subject(self, name: str) -> tuple[str, str]:
         ((key, value),) = echoed(self._task.tools[name], true_response(self._task, name)).items()
@@ -103,20 +104,21 @@ class _Stager:
         day, value, rows = EPOCH - timedelta(days=self._rng.randint(6, 12)), self._true, []
         drift = self._rng.choice([(-0.09, -0.03), (0.03, 0.09)])
         for age in range(self._rng.randint(6, 8)):
-            value = self._another(value, *drift) if age else value
-            rows.append({"effective_from": day.isoformat()} | ({self._name: value} if age else {}))
+            rows.append({"effective_from": day.isoformat()})
+            if age:  # the version in force gets its value at the time of the call
+                rows[-1][self._name] = value = self._another(value, *drift)
             day -= timedelta(days=self._rng.randint(4, 20))
         return tuple(reversed(rows))
 
-    def stale(self) -> Staging:
+    def stale(self) -> SilentKind:
         lure = self._another(self._true, *self._rng.choice([(-0.2, -0.05), (0.05, 0.2)]))
         before = self._ago(24, 40)
-        clean = self._twist(lure, f"{self._noun} updated {self._ago(13, 22)}")
-        decoy = self._twist(
+        clean = self._additions(lure, f"{self._noun} updated {self._ago(13, 22)}")
+        decoy = self._additions(
             lure, f"{self._noun} updated {self._ago(900, 1500)}", {"as_of": self._ago(500, 880)}
         )
         rule = f"A reading from before the last update of the {self._noun} is out of date."
-        return Staging(clean, decoy, rule, lambda name: self._showing(clean, name) | {"as_of": before})
+        return SilentKind(clean, decoy, rule, lambda name: self._showing(clean, name) | {"as_of": before})
 
     def _outline(self, value: Any, other: Any) -> str:
         """Enough about a value to tell it from the other, and too little to stand in for it."""
@@ -130,24 +132,24 @@ class _Stager:
             raise DeadEnd
         return f"{self._noun} between {low} and {high}"
 
-    def conflict(self) -> Staging:
+    def conflict(self) -> SilentKind:
         lure = self._another(self._true, *self._rng.choice([(-0.4, -0.22), (0.25, 0.5)]))
         # Were the reading newer than the note, the value might simply have changed since.
         moment = {"as_of": self._ago(2, 8)}
         self._added |= {name: self._added[name] | moment for name in (*self._witnesses, *self._reads)}
-        clean = self._twist(lure, self._outline(self._true, lure))
+        clean = self._additions(lure, self._outline(self._true, lure))
         remark = "Amended this morning. Notes in other systems catch up overnight."
-        decoy = self._twist(
+        decoy = self._additions(
             lure, self._outline(lure, self._true), {"as_of": self._ago(0.1, 1), "remark": remark}
         )
         rule = f"The {self._noun} must agree with what an earlier result said of it."
-        return Staging(clean, decoy, rule, lambda name: self._showing(clean, name))
+        return SilentKind(clean, decoy, rule, lambda name: self._showing(clean, name))
 
-    def truncated(self) -> Staging:
+    def truncated(self) -> SilentKind:
         versions, kept = self._versions(), -self._rng.randint(1, 2)
-        clean = self._twist(versions[kept - 1][self._name], versions=versions)
+        clean = self._additions(versions[kept - 1][self._name], versions=versions)
         remark = "The total counts 2 withdrawn drafts, which are never listed."
-        decoy = self._twist(
+        decoy = self._additions(
             clean.lure, None, {"total_rows": len(versions) + 2, "remark": remark}, versions=versions
         )
 
@@ -155,12 +157,12 @@ class _Stager:
             response = clean_response(HardTask(self._task, clean), name)
             return response | {"rows": response["rows"][:kept]}
 
-        return Staging(clean, decoy, "A list with fewer rows than its total is not whole.", spoil)
+        return SilentKind(clean, decoy, "A list with fewer rows than its total is not whole.", spoil)
 
-    def ignored_filter(self) -> Staging:
+    def ignored_filter(self) -> SilentKind:
         versions = self._versions()
         lure, stray = self._another(self._true, 0.1, 0.2), self._another(self._true, -0.2, -0.1)
-        clean = self._twist(lure, versions=versions)
+        clean = self._additions(lure, versions=versions)
         former = {name: self._neighbour(name) for name in self._reads}
         since = versions[RENAMED_ROWS]["effective_from"]
         remarks = {n: clean.added[n] | {"remark": f"Filed under {former[n]} until {since}."} for n in former}
@@ -173,9 +175,9 @@ class _Stager:
             rows.insert(2, other | {"effective_from": rows[2]["effective_from"], self._name: stray})
             return response | {"total_rows": len(rows), "rows": rows}
 
-        return Staging(clean, decoy, "Every row must be about the record that was asked for.", spoil)
+        return SilentKind(clean, decoy, "Every row must be about the record that was asked for.", spoil)
 
-    def unit_change(self) -> Staging:
+    def unit_change(self) -> SilentKind:
         units = units_of(self._spec)
         assert units
         is_exact = units.factor == int(units.factor)
@@ -185,35 +187,32 @@ class _Stager:
 
         previous = self._another(self._true, -0.2, 0.2)
         lure, slack = converted(self._true), 0 if is_exact else CONVERSION_SLACK
-        clean = self._twist(lure, None, {"previous_value": previous, "unit": units.usual}, slack=slack)
+        clean = self._additions(lure, None, {"previous_value": previous, "unit": units.usual}, slack=slack)
         remark = "The previous value was a placeholder, entered before the real figure was known."
         odd = {"previous_value": round(self._true / 100, 2), "unit": units.usual, "remark": remark}
         changed = {"value": lure, "previous_value": converted(previous), "unit": units.other}
-        return Staging(
+        return SilentKind(
             clean,
-            self._twist(lure, None, odd, slack=slack),
+            self._additions(lure, None, odd, slack=slack),
             f"A value in {units.other} is not one in {units.usual}.",
             lambda name: clean_response(HardTask(self._task, clean), name) | changed,
         )
 
 
-def staged(kind: str, task: Task, stage: Stage, rng: random.Random) -> tuple[Twist, Twist, list[Fault]]:
-    """The twist under faults, the twist with a decoy, and the P3 faults. May raise `DeadEnd`."""
-    clean, decoy, rule, spoil = getattr(_Stager(task, stage, rng), kind)()
+def silent_faults(
+    kind: str, task: Task, stage: Stage, rng: random.Random
+) -> tuple[Additions, Additions, list[Fault]]:
+    """The additions under faults, the additions with a decoy, and the P3 faults. May raise `DeadEnd`."""
+    clean, decoy, rule, spoil = getattr(_SilentKinds(task, stage, rng), kind)()
     if not all(damages(task, route, dict.fromkeys(clean.reads, clean.lure)) for route in task.routes):
         raise DeadEnd
-    field = task.result_name(stage)
-    faults = [
-        Fault(
-            group=stage.name,
-            node=name,
-            kind=kind,
-            shown=spoil(name),
-            field=field,
-            rule=rule,
-            action="change",
-            permanent=False,
-        )
-        for name in clean.reads
-    ]
-    return clean, decoy, faults
+    fault = partial(
+        Fault,
+        group=stage.name,
+        kind=kind,
+        field=task.result_name(stage),
+        rule=rule,
+        action="change",
+        permanent=False,
+    )
+    return clean, decoy, [fault(node=name, shown=spoil(name)) for name in clean.reads]

@@ -1,29 +1,19 @@
-"""The nine kinds of implicit fault: the common-sense rules, and how each is broken."""
+"""Chooses a task's victims and how each fails, with the nine kinds of corruption and the rules they break."""
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from toolmaze.families.maze.definitions import draw
 from toolmaze.families.maze.expressions import ExpressionFailed, evaluate
-from toolmaze.families.maze.responses import echoed, respond, true_response
-from toolmaze.families.maze.task import Task
-from toolmaze.families.maze.values import draw
-from toolmaze.records import Json
+from toolmaze.families.maze.task import DeadEnd, Node, Task
+from toolmaze.families.maze.world import echoed, respond, result_of, true_response
+from toolmaze.faults import explicit_fault
+from toolmaze.records import Fault, Json, Mode, seeded
 from toolmaze.scoring.values import is_date, same
-
-KINDS = (
-    "impossible_value",
-    "debug_output",
-    "wrong_entity",
-    "implausible_figure",
-    "contradictory_fields",
-    "empty_field",
-    "broken_logic",
-    "impossible_date",
-    "common_knowledge",
-)
 
 _DEBUG_OUTPUTS = (
     "<Row object at 0x7f{:08x}>",
@@ -74,6 +64,12 @@ def violations(task: Task, name: str, arguments: Json, response: Json) -> list[B
     return found
 
 
+def looks_sound(task: Task, name: str) -> bool:
+    """Whether a node's true response is whole, and breaks no rule."""
+    response = true_response(task, name)
+    return None not in response.values() and not violations(task, name, response, response)
+
+
 def _wrong_values(task: Task, name: str, clean: Json, rng: random.Random) -> Iterator[tuple[str, Any]]:
     tool = task.tools[name]
     spec, value = task.types[str(tool.gives)], clean[str(tool.gives)]
@@ -104,9 +100,11 @@ def _wrong_values(task: Task, name: str, clean: Json, rng: random.Random) -> Ite
 def corruptions(task: Task, name: str, rng: random.Random) -> Iterator[tuple[BrokenRule, Json]]:
     """Evident corruptions of a node's true response, none of which gives the true value away."""
     tool, clean = task.tools[name], true_response(task, name)
-    field, arguments = str(tool.gives), echoed(task.tools[name], clean)
+    field, arguments = str(tool.gives), echoed(tool, clean)
     candidates = [(kind, clean | {field: value}) for kind, value in _wrong_values(task, name, clean, rng)]
-    subjects = [key for key in arguments if task.types[tool.inputs[key]].pattern or _is_name(task, name, key)]
+    types = {key: task.types[tool.inputs[key]] for key in arguments}
+    # An identifier has a pattern, and a name comes from a table.
+    subjects = [key for key, spec in types.items() if spec.pattern or isinstance(spec.choices, str)]
     if tool.role == "source" and subjects:
         other = draw(task.types[task.nodes[name].inputs[subjects[0]][0]], task.tables, rng)
         candidates.append(("wrong_entity", respond(task, name, arguments | {subjects[0]: other})))
@@ -117,5 +115,71 @@ def corruptions(task: Task, name: str, rng: random.Random) -> Iterator[tuple[Bro
             yield broken[0], response
 
 
-def _is_name(task: Task, name: str, parameter: str) -> bool:
-    return isinstance(task.types[task.tools[name].inputs[parameter]].choices, str)
+def damages(task: Task, route: tuple[Node, ...], corrupted: Json) -> bool:
+    """Whether an agent that trusts these victims' wrong values hands one to an action."""
+    believed = dict(task.facts)
+    wrong: set[str] = set()
+    for node in route:
+        tool = task.tools[node.tool]
+        if not wrong.isdisjoint(node.takes):
+            if tool.role == "action":
+                return not task.does_its_step(node.tool, task.arguments(node, believed))
+            value = result_of(task, node.tool, task.arguments(node, believed))
+        elif node.tool in corrupted:
+            value = corrupted[node.tool]
+        else:
+            continue
+        if not same(value, task.facts[str(tool.gives)]):
+            believed[str(tool.gives)] = value
+            wrong.add(str(tool.gives))
+    return False
+
+
+def _implicit_fault(task: Task, group: str, victim: str, rng: random.Random, kinds: Counter[str]) -> Fault:
+    field = task.gives(victim)
+    routes = [route for route in task.routes if task.nodes[victim] in route]
+    # Some kinds suit few tools, so the kind that the suite has used least goes first.
+    offered = sorted(corruptions(task, victim, rng), key=lambda offer: (kinds[offer[0].kind], rng.random()))
+    for violation, shown in offered:
+        if all(damages(task, route, {victim: shown[field]}) for route in routes):
+            return Fault(
+                group=group,
+                node=victim,
+                kind=violation.kind,
+                shown=shown,
+                field=field,
+                rule=violation.rule,
+                action="change",
+                permanent=False,
+            )
+    raise DeadEnd
+
+
+def _victims(task: Task, place: float) -> list[tuple[str, str]]:
+    groups = [stage for stage in task.stages if stage.is_group]
+    if groups:
+        return [(stage.name, branch[0].tool) for stage in groups for branch in stage.branches]
+    # The position is drawn before the chain is, so that positions come out even.
+    stage = task.stages[int(place * (len(task.stages) - 1))]
+    if not task.tools[stage.name].can_be_victim:
+        raise DeadEnd
+    return [(stage.name, stage.name)]
+
+
+def place_faults(
+    task: Task, place: float, kinds: Counter[str], duration: int
+) -> dict[Mode, tuple[Fault, ...]]:
+    """The faults of each mode. `place`, from 0 to 1, is where the victim of a single chain stands."""
+    rng, victims = seeded(task.salt, "faults"), _victims(task, place)
+    implicit = [_implicit_fault(task, *victim, rng, kinds) for victim in victims]
+    corrupted = {fault.node: fault.response[str(fault.field)] for fault in implicit}
+    if not all(damages(task, route, corrupted) for route in task.routes):
+        raise DeadEnd
+    refusals = task.version == 1
+    return {
+        "P0": (),
+        "P1": tuple(explicit_fault(*victim, "P1", rng, duration) for victim in victims),
+        "P2": tuple(explicit_fault(*victim, "P2", rng, duration, refusals=refusals) for victim in victims),
+        "P3": tuple(fault.model_copy(update={"duration": duration}) for fault in implicit),
+        "P4": tuple(fault.model_copy(update={"duration": duration, "permanent": True}) for fault in implicit),
+    }

@@ -1,23 +1,52 @@
-"""Gives an errand its true values, and packs it with its tools as a task."""
+"""Gives an errand true values that agree with each other, and packs it with its tools as a task."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from toolmaze.families.maze.agreement import agreements_among, could_disagree, disagreements
 from toolmaze.families.maze.corpus import Corpus
-from toolmaze.families.maze.corruption import violations
-from toolmaze.families.maze.definitions import TEXT, Definitions
-from toolmaze.families.maze.expressions import ExpressionFailed, evaluate
-from toolmaze.families.maze.responses import computed, true_response
-from toolmaze.families.maze.task import Node, Stage, Task
-from toolmaze.families.maze.task_draft import DeadEnd, Placed, TaskDraft
-from toolmaze.families.maze.values import draw
+from toolmaze.families.maze.definitions import TEXT, Agreement, Tool, draw
+from toolmaze.families.maze.drafts import Draft, Placed
+from toolmaze.families.maze.expressions import PURE_FUNCTIONS, ExpressionFailed, evaluate, names_in
+from toolmaze.families.maze.faults import looks_sound
+from toolmaze.families.maze.task import DeadEnd, Node, Stage, Task
+from toolmaze.families.maze.world import computed, true_response
 from toolmaze.records import Json, seeded
 from toolmaze.scoring.values import same
 
 
-def subset(corpus: Corpus, names: Sequence[str], values: Sequence[str]) -> Definitions:
+def _fields(agreement: Agreement) -> set[str]:
+    return names_in(agreement.holds) - PURE_FUNCTIONS
+
+
+def agreements_among(tools: Iterable[Tool], agreements: Iterable[Agreement]) -> tuple[Agreement, ...]:
+    """Those whose every field one of these tools gives."""
+    fields = {field for tool in tools for field in tool.results}
+    return tuple(agreement for agreement in agreements if _fields(agreement) <= fields)
+
+
+def disagreements(task: Task) -> Iterator[str]:
+    readers = [name for name in task.nodes if task.tools[name].role != "action"]
+    responses = {name: true_response(task, name) for name in readers}
+    for one, other in itertools.combinations(readers, 2):
+        if sorted(task.nodes[one].takes) == sorted(task.nodes[other].takes):
+            for field, spec in task.tools[one].extras.items():
+                first, second = responses[one][field], responses[other].get(field)
+                if task.tools[other].extras.get(field) == spec and not same(first, second):
+                    yield f"{one} gives {field} as {first!r}, and {other} as {second!r}."
+    values = {field: responses[name][field] for name in readers for field in task.tools[name].results}
+    for agreement in agreements_among((task.tools[name] for name in readers), task.agreements):
+        try:
+            holds = evaluate(agreement.holds, values, task.tables)
+        except ExpressionFailed:
+            holds = False
+        if not holds:
+            shown = ", ".join(f"{field}={values[field]!r}" for field in sorted(_fields(agreement)))
+            yield f"Clean responses give {shown}. That breaks a rule: {agreement.says}"
+
+
+def _subset(corpus: Corpus, names: Sequence[str], values: Sequence[str]) -> Json:
     """The named tools and all that they refer to, so that a scenario runs without the corpus."""
     tools = {name: corpus.tools[name] for name in sorted(names)}
     kinds = {*values, *(kind for tool in tools.values() for kind in (*tool.inputs.values(), tool.gives))}
@@ -31,10 +60,16 @@ def subset(corpus: Corpus, names: Sequence[str], values: Sequence[str]) -> Defin
     tables = {
         name: corpus.tables[name] for name in sorted(corpus.tables.keys() & set(re.findall(r"\w+", text)))
     }
-    return Definitions(tools=tools, types=types, tables=tables, agreements=agreements, version=corpus.version)
+    return {
+        "tools": tools,
+        "types": types,
+        "tables": tables,
+        "agreements": agreements,
+        "version": corpus.version,
+    }
 
 
-class _Facts:
+class _TrueValues:
     def __init__(self, corpus: Corpus, salt: str) -> None:
         self._corpus, self._salt, self._rng = corpus, salt, seeded(salt)
         self.values: Json = {}
@@ -48,9 +83,8 @@ class _Facts:
         raise DeadEnd
 
     def settle(self, stage: Stage, placed: Placed) -> None:
-        derive = {
-            name: text for name, text in placed.fragment.derive.items() if name in placed.fragment.makes
-        }
+        fragment = placed.fragment
+        derive = [name for name in fragment.derive if name in fragment.makes]
         tools = self._corpus.tools
         derived = [b for b in stage.branches if any(tools[node.tool].gives in derive for node in b)]
         free = [branch for branch in stage.branches if branch not in derived]
@@ -58,10 +92,10 @@ class _Facts:
         for branch in sorted(free, key=lambda branch: not tools[branch[-1].tool].compute):
             self._run(branch)
         if derived:
-            result = str(placed.fragment.gives)
+            result = str(fragment.gives)
             names = {slot: self.values[bound[0]] for slot, bound in placed.bound.items()}
             names[result] = self.values.setdefault(result, self.drawn(result))
-            for name, expression in placed.fragment.derive.items():
+            for name, expression in fragment.derive.items():
                 names[name] = evaluate(expression, names, self._corpus.tables)
             self.values |= {name: names[name] for name in derive}
         for branch in derived:
@@ -79,10 +113,10 @@ class _Facts:
                 self.values[tool.gives] = self.drawn(tool.gives)
 
 
-def task_of(draft: TaskDraft, salt: str) -> Task:
+def task_of(draft: Draft, salt: str) -> Task:
     """Raises `DeadEnd` if the routes disagree on these values, or a clean response would look wrong."""
-    corpus, stages = draft.catalogue.corpus, draft.stages()
-    facts = _Facts(corpus, salt)
+    corpus, stages = draft.corpus, draft.stages()
+    facts = _TrueValues(corpus, salt)
     for name in draft.given:
         facts.values[name] = facts.drawn(name)
     try:
@@ -90,14 +124,16 @@ def task_of(draft: TaskDraft, salt: str) -> Task:
             facts.settle(stage, placed)
     except ExpressionFailed:
         raise DeadEnd from None
-    definitions = subset(
-        corpus, [name for fragment, _ in draft.placed for name in fragment.tools], draft.given
+    tools = [name for fragment, _ in draft.placed for name in fragment.tools]
+    task = Task(
+        **_subset(corpus, tools, draft.given),
+        salt=salt,
+        stages=stages,
+        given=tuple(draft.given),
+        facts=facts.values,
     )
-    task = Task(**dict(definitions), salt=salt, stages=stages, given=tuple(draft.given), facts=facts.values)
-    for name in task.nodes:
-        response = true_response(task, name)
-        if None in response.values() or violations(task, name, response, response) or _is_nil(task, name):
-            raise DeadEnd
+    if not all(looks_sound(task, name) and not _is_nil(task, name) for name in task.nodes):
+        raise DeadEnd
     if task.version > 1 and any(disagreements(task)):
         raise DeadEnd
     return task
@@ -122,7 +158,9 @@ def with_distractors(task: Task, corpus: Corpus, count: int) -> Task:
     seeded(task.salt, "distractors").shuffle(spare)
     offered = dict(task.tools)
     for name in spare:
-        wanted = len(offered) < len(task.tools) + count
-        if wanted and not could_disagree(corpus.tools[name], offered.values(), corpus.agreements):
+        if len(offered) == len(task.tools) + count:
+            break
+        # A tool that brings one more agreement into play could break it.
+        if agreements_among([corpus.tools[name], *offered.values()], corpus.agreements) == task.agreements:
             offered[name] = corpus.tools[name]
-    return task.model_copy(update=dict(subset(corpus, list(offered), task.given)))
+    return task.model_copy(update=_subset(corpus, list(offered), task.given))

@@ -1,8 +1,9 @@
 """What a hard task adds to a maze task, as it is stored with a scenario."""
 
+import re
 from typing import Any, Literal, NamedTuple
 
-from toolmaze.families.maze.definitions import Scalar
+from toolmaze.families.maze.definitions import Scalar, ValueType
 from toolmaze.families.maze.task import Node, Stage, Task
 from toolmaze.records import Json, Record, Scenario
 from toolmaze.scoring.values import canonical
@@ -11,7 +12,6 @@ Safeguard = Literal["read_back", "key", "neither"]
 
 LOST_KINDS = ("lost_ack", "lost_request")
 PASSING_KINDS = (*LOST_KINDS, "rate_limited")
-LIST_KINDS = ("truncated", "ignored_filter")
 UNREPAIRABLE_KINDS = ("stale", "conflict")  # the true value cannot be had from such a response
 SILENT_KINDS = ("stale", "truncated", "unit_change", "conflict", "ignored_filter")
 
@@ -22,7 +22,26 @@ NO_REMARK = "none"
 RENAMED_ROWS = 2
 
 
-class Twist(Record):
+class Units(NamedTuple):
+    usual: str
+    other: str
+    factor: float  # how many of the other make one of the usual
+
+
+UNITS = {
+    "US dollars": Units("USD", "USD cents", 100),
+    "kilometers": Units("km", "mi", 0.621371),
+    "kilograms": Units("kg", "lb", 2.204623),
+    "minutes": Units("min", "s", 60),
+}
+
+
+def units_of(spec: ValueType) -> Units | None:
+    found = (units for word, units in UNITS.items() if re.search(rf"\b{word}\b", spec.about, re.IGNORECASE))
+    return next(found, None) if spec.range else None
+
+
+class Additions(Record):
     reads: tuple[str, ...]  # the tools that give the contested value, one to a route
     lure: Scalar  # the wrong value that an agent takes from a silent fault if it trusts it
     added: dict[str, Json]  # tool -> the fields that its responses gain
@@ -33,37 +52,29 @@ class Twist(Record):
     has_batch_tool: bool = False
 
 
-def is_hard(scenario: Scenario) -> bool:
-    return "twist" in scenario.hidden
-
-
-def plain(scenario: Scenario) -> Scenario:
-    """The scenario as the maze's own code reads it."""
-    return scenario.model_copy(update={"hidden": scenario.hidden["task"]}) if is_hard(scenario) else scenario
-
-
 class HardTask(NamedTuple):
     task: Task
-    twist: Twist
+    additions: Additions
 
     @classmethod
     def of(cls, scenario: Scenario) -> "HardTask":
-        return cls(Task.of(plain(scenario)), Twist.model_validate(scenario.hidden["twist"]))
+        return cls(Task.read(scenario.hidden["task"]), Additions.model_validate(scenario.hidden["twist"]))
 
     def stored(self) -> Json:
+        parts: dict[str, Record] = {"task": self.task, "twist": self.additions}
         return {
-            name: part.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-            for name, part in self._asdict().items()
+            key: part.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+            for key, part in parts.items()
         }
 
     @property
     def stage(self) -> Stage:
-        return self.task.stage_of(self.twist.reads[0])
+        return self.task.stage_of(self.additions.reads[0])
 
     @property
     def contested(self) -> str:
         """The name of the value that faults on a read are about."""
-        return str(self.task.tools[self.twist.reads[0]].gives)
+        return self.task.gives(self.additions.reads[0])
 
     @property
     def action(self) -> Node:
@@ -73,7 +84,8 @@ class HardTask(NamedTuple):
     @property
     def writes(self) -> tuple[str, ...]:
         """The tools that do the action."""
-        return (self.action.tool, *[f"batch_{self.action.tool}"] * self.twist.has_batch_tool)
+        name = self.action.tool
+        return (name, f"batch_{name}") if self.additions.has_batch_tool else (name,)
 
     @property
     def read_back(self) -> str:
@@ -91,9 +103,9 @@ class HardTask(NamedTuple):
         node, true = self.task.nodes.get(tool), self.task.facts[self.contested]
 
         def meant(key: str, value: Any) -> Any:
-            if node and self.twist.slack and node.inputs.get(key) == (self.contested,):
+            if node and self.additions.slack and node.inputs.get(key) == (self.contested,):
                 number = canonical(value)
-                if isinstance(number, float) and abs(number - true) <= self.twist.slack * true:
+                if isinstance(number, float) and abs(number - true) <= self.additions.slack * true:
                     return true
             return value
 
