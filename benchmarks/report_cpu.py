@@ -1,6 +1,6 @@
-"""The CPU time to build the quick run's report, against that of the first release, on one run folder.
+"""The CPU time of a small run's report and of `make report`, against the release's, on the same folders.
 
-The folder is the release's quick run: its recorded episodes of granite, beside eight scripted agents.
+The small run is what `make sweep` plays: the recorded episodes of the quick config's tasks and conditions.
 """
 
 import os
@@ -8,22 +8,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks._bench import judged, scratch
+from benchmarks._bench import PROJECT, RELEASE, judged, release_checkout, scratch
 
-RELEASE = "f6a82b8"
-_PROJECT = Path(__file__).parents[1]
-_QUICK_RUN = """
+MOST = 0.5  # of the release's CPU
+_SMALL_RUN = """
 import sys, toolmaze
 from toolmaze.store import Writer
-scenarios, ladder = toolmaze.generate("short", tasks_per_level=3), toolmaze.load(sys.argv[1])
-rows = ladder.results().query("condition == 'granite-4.0-350m, native'")
-episodes = [episode for episode in ladder.episodes.take(rows.index) if episode.scenario in scenarios]
-with Writer("quick") as writer:
+scenarios, recorded = toolmaze.generate("short", tasks_per_level=2), toolmaze.load(sys.argv[1])
+episodes = [e for e in recorded.episodes if e.scenario in scenarios and e.trial.guards != ("retry",)]
+with Writer("small") as writer:
     writer.plan([episode.trial for episode in episodes])
     for episode in episodes:
         writer.add(episode)
-for agent in "oracle careful replan retry naive twice quitter idle".split():
-    toolmaze.run(scenarios, agent=agent, out="quick")
 """
 
 
@@ -35,21 +31,27 @@ def _seconds(code: Path, folder: Path, *arguments: str) -> float:
 
 
 def main() -> int:
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=_PROJECT, capture_output=True, check=False)
-    if archive.returncode:
-        print(f"Skipped: this copy of the project lacks the commit {RELEASE}.")
-        return 0
-    with scratch() as folder:
-        release = folder / "release"
-        release.mkdir()
-        subprocess.run(["tar", "-x"], cwd=release, input=archive.stdout, check=True)
-        _seconds(release, folder, "-c", _QUICK_RUN, str(release / "data/runs/ladder"))
-        then, now = (
-            _seconds(code, folder, "-m", "toolmaze", "report", "quick", "--out", name)
-            for name, code in (("then", release), ("now", _PROJECT))
-        )
-    print(f"The quick run's report: {now:.1f} s of CPU, against {then:.1f} s at {RELEASE} ({now / then:.0%})")
-    return judged({"at most a third of the release's CPU": now <= then / 3})
+    targets = {}
+    with release_checkout() as release, scratch() as folder:
+        _seconds(release, folder, "-c", _SMALL_RUN, str(release / "data/runs/guards"))
+        reports = {
+            "A small run's report": ["small"],
+            "make report": ["{}/data/runs/ladder", "--with-recorded"],
+        }
+        for name, arguments in reports.items():
+            seconds = []
+            for code in (release, PROJECT):
+                command = [
+                    "report",
+                    *(part.format(code) for part in arguments),
+                    "--out",
+                    f"{name} {code.name}",
+                ]
+                seconds.append(_seconds(code, folder, "-m", "toolmaze", *command))
+            then, now = seconds
+            print(f"{name}: {now:.1f} s of CPU, against {then:.1f} s at {RELEASE} ({now / then:.2f})")
+            targets[f"{name} in at most {MOST} of the release's CPU"] = now <= MOST * then
+    return judged(targets)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import matplotlib
 import numpy as np
 import pytest
 import seaborn as sns
-from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -32,24 +31,20 @@ def run():
 
 
 def points(axes):
-    return [
-        tuple(xy)
-        for drawn in axes.collections
-        if isinstance(drawn, PathCollection)
-        for xy in drawn.get_offsets()
-    ]
+    """The estimates that seaborn drew, from the top down."""
+    marks = [xy for line in axes.lines if line.get_linestyle() == "None" for xy in line.get_xydata()]
+    return [x for x, _ in sorted(marks, key=lambda xy: xy[1]) if not np.isnan(x)]
 
 
 def words(figure):
-    figure.draw_without_rendering()
-    return " ".join(text.get_text() for text in figure.findobj(Text))
+    return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
 
 
 def test_the_leaderboard_marks_scripted_agents_and_undefined_rates(run):
     summary = analysis.summarize(run)
     figure = figures.leaderboard(summary)
-    assert [x for x, _ in points(figure.axes[1])] == analysis.leaderboard(summary)["tsr"].tolist()
-    assert "not a model" in words(figure)
+    assert points(figure.axes[1]) == analysis.leaderboard(summary)["tsr"].tolist()
+    assert "oracle (scripted)" in words(figure)
     assert [text.get_text() for text in figure.axes[2].texts].count("n/a") == 1
 
 
@@ -60,36 +55,35 @@ def test_the_leaderboard_marks_scripted_agents_and_undefined_rates(run):
         (figures.by_level, "level", ["C1", "C2", "C3", "C4"]),
     ],
 )
-def test_bars_are_the_tables_rates(draw, by, places, run):
+def test_points_are_the_tables_rates(draw, by, places, run):
     summary = analysis.summarize(run[run["model"].str.contains("1.7B|360M")])
-    heights = [[bar.get_height() for bar in axes.patches] for axes in draw(summary).axes]
-    assert heights == analysis.wide(summary, by=by)[places].to_numpy().tolist()
+    assert points(draw(summary).axes[0]) == list(analysis.wide(summary, by=by)[places].to_numpy().flat)
 
 
 def test_an_undefined_rate_is_not_drawn_as_zero(run):
     figure = figures.by_mode(analysis.summarize(run[run["model"].str.contains("1.7B|135M")]), "prr")
-    assert words(figure).count("n/a") == 4
+    assert words(figure).count("n/a") == 1
+    assert len(points(figure.axes[0])) == 4
 
 
 def test_differences_are_the_tables(run):
     guards, gap = analysis.guard_effects(run), analysis.gap(run)
     gain = guards.set_index("mode").loc["faulted", "difference"]
     for figure, panel in ((figures.guard_effects(guards), 1), (figures.differences(guards), 5)):
-        assert points(figure.axes[panel]) == [(gain, 0)]
+        assert points(figure.axes[panel]) == [gain]
         assert "Cannot tell" in words(figure)
-    assert sorted(x for x, _ in points(figures.gap(gap).axes[3])) == sorted(
-        gap.query("faults == 'overall'")["difference"]
-    )
+    assert sorted(points(figures.gap(gap).axes[2])) == sorted(gap.query("faults == 'overall'")["difference"])
 
 
 def test_our_points_and_the_published_ones_never_share_a_line(run):
     figure = figures.scale(analysis.scale_run(run), published.scaling())
-    spans = [
-        (line.get_xdata().min().round(2), line.get_xdata().max().round(2)) for line in figure.axes[0].lines
-    ]
-    assert spans == [(0.13, 1.71), (27, 862)]
-    assert len(points(figure.axes[0])) == 3 + 6
-    assert all(part in words(figure) for part in ("Measured here", "Published", "inferred"))
+    sizes = [line.get_xdata() for line in figure.axes[0].lines if len(line.get_xdata())]
+    assert [(x.min().round(2), x.max().round(2)) for x in sizes][-1] == (27, 862)
+    assert max(x.max() for x in sizes[:-1]) < 2
+    assert len(figure.axes[0].collections[0].get_offsets()) == 3 + 6
+    assert all(
+        part in words(figure) for part in ("short suite", "Published", "inferred", "Ratio of slopes: 3.66")
+    )
 
 
 def test_a_figure_is_saved_three_ways_and_leaves_no_trace(tmp_path):
@@ -115,35 +109,24 @@ def test_with_nothing_to_draw_a_figure_says_why():
     assert all(figure.axes[0].texts[0].get_text().startswith("Nothing to draw") for figure in drawn)
 
 
-def test_the_ratio_is_in_the_scale_figure_and_the_users_point_is_on_top(run):
-    [fit, *_] = analysis.scale_run(run).values()
-    figure = figures.scale({"This run": fit, "Recorded run: ladder": fit}, published.scaling())
-    assert "Ratio of slopes: 3.66 (95% interval: unbounded)" in words(figure)
-    assert words(figure).count("Measured here") == 1
-    own, recorded = [drawn for drawn in figure.axes[0].collections if isinstance(drawn, PathCollection)][:4:3]
-    assert (own.get_offsets() == recorded.get_offsets()).all()
-    assert own.get_zorder() > recorded.get_zorder()
-    assert own.get_sizes() < recorded.get_sizes()
-
-
 @pytest.mark.parametrize(
     "query", ["level == 'C2'", "mode == 'P1'", "mode == 'faulted' and level != 'all'", "mode == level"]
 )
 def test_a_filtered_summary_is_drawn(run, query):
     rows = analysis.summarize(run[run["model"].str.contains("1.7B")]).query(query)
     for draw in (figures.by_mode, figures.by_level):
-        heights = [bar.get_height() for axes in draw(rows).axes for bar in axes.patches]
-        assert heights and set(heights) <= set(rows["tsr"])
+        drawn = points(draw(rows).axes[0])
+        assert drawn and set(drawn) <= set(rows["tsr"])
     board = figures.leaderboard(rows)
     [success] = [axes for axes in board.axes if "TSR" in axes.get_title()]
-    assert points(success) and {x for x, _ in points(success)} <= set(rows["tsr"])
+    assert points(success) and set(points(success)) <= set(rows["tsr"])
 
 
 def test_a_filter_that_changes_what_a_row_means_is_in_its_name(run):
     board = figures.leaderboard(analysis.summarize(run).query("level == 'C2' and mode == 'P1'"))
     assert "oracle, C2, P1" in words(board)
     guards = figures.guard_effects(analysis.guard_effects(run, modes=["P1", "P3"]))
-    assert [tick.get_text()[-2:] for tick in guards.axes[0].get_yticklabels()] == ["P1", "P3"]
+    assert [axes.get_title().split()[1][:2] for axes in guards.axes[:2]] == ["P1", "P3"]
 
 
 def shown_texts(figure):
@@ -179,7 +162,7 @@ def test_the_users_rcparams_win():
         figure = figures.leaderboard(published.summary().query("prompt == 'standard'"))
     title = figure.axes[0].title
     assert (title.get_fontsize(), title.get_fontfamily(), figure.get_figwidth()) == (13, ["serif"], 5)
-    assert figure.axes[0].patches[-1].get_facecolor()[:3] == (1, 0, 1)
+    assert matplotlib.colors.to_hex(figure.axes[0].lines[0].get_color()) == "#111111"
 
 
 def test_seaborn_draws_the_packages_intervals_and_never_averages_them(run):

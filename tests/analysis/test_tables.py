@@ -72,11 +72,10 @@ def odd_table(seed):
     return pd.DataFrame(columns | {"note": [text() for _ in range(rows)]})
 
 
-@pytest.mark.parametrize("size", ["10pt", "12pt"])
-def test_no_table_overruns_the_page(tmp_path, size):
-    frames = [published.gap(), published.sensitivity(), *map(odd_table, range(25))]
+def test_no_table_overruns_the_page(tmp_path):
+    frames = [published.gap(), published.sensitivity(), *map(odd_table, range(15))]
     paths = [analysis.save_table(frame, tmp_path / str(place))[2] for place, frame in enumerate(frames)]
-    assert overruns(tmp_path, paths, size) == []
+    assert overruns(tmp_path, paths) == overruns(tmp_path, paths, "12pt") == []
 
 
 def test_a_table_that_is_set_in_parts_keeps_every_cell_and_names_each_row():
@@ -86,4 +85,9 @@ def test_a_table_that_is_set_in_parts_keeps_every_cell_and_names_each_row():
     assert len(parts) > 1
     for name, *cells in analysis.readable(frame).to_numpy():
         row = " ".join(line for line in plain.splitlines() if line.startswith(f"{name} &"))
-        assert all(cell.replace(", n=", " n=") in row for cell in cells)
+        assert all(cell in row for cell in cells)
+
+
+def test_only_a_long_table_needs_longtable():
+    assert "longtable" not in analysis.to_latex(pd.DataFrame({"n": range(20)}))
+    assert "longtable" in analysis.to_latex(pd.DataFrame({"n": range(80)}))

@@ -16,7 +16,6 @@ from toolmaze import generate, load, run
 from toolmaze.cli import main
 from toolmaze.environment import scripted_episode
 from toolmaze.paths import NOTEBOOKS
-from toolmaze.report.notebooks import taking
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 BUILD = ["report", "run", "--out", "the {report}", "--notebooks", "mine"]
@@ -35,8 +34,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stored("run", [scripted_episode(s, "naive") for s in generate("short", tasks_per_level=1, levels=["C1"])])
     Path("mine").mkdir()
-    for notebook in taking("runs", None):
-        write(notebook.name, parameters="")
+    for notebook in NOTEBOOKS.glob("*.ipynb"):
+        if "sweep" not in notebook.name:
+            write(notebook.name, parameters="")
 
 
 def files():
@@ -58,12 +58,20 @@ def test_users_notebooks_make_the_page_and_only_the_earlier_reports_files_are_re
     write("12_a.ipynb", "# Mine", "secret = 6 * 7", "## Loud", "print(secret, runs)", "## Silent", "pass")
     write("13_b.ipynb", "# Next", "print('secret' in dir())", "import sys; print('noise', file=sys.stderr)")
     write("14_c.ipynb", "# Nothing to say", "pass")
+    Path("dot.png").write_bytes(b"dot")
+    shown = (
+        "from IPython.display import SVG, Markdown; display(Markdown('*it*'), SVG('<svg/>')); print('<i>')"
+    )
+    write("15_d.ipynb", "# Loud\n![](dot.png)", shown)
 
     assert main(BUILD) == 0
 
     page = BeautifulSoup((OUT / "index.html").read_text(encoding="utf-8"), "html.parser")
-    assert [link.text for link in page.select("nav a")] == ["Findings", "Mine", "Loud", "Next"]
-    assert [output.text.strip() for output in page.select("main pre")] == ["42 ['run']", "False"]
+    assert [link.text for link in page.select("nav a")] == ["Findings", "Mine", "Loud", "Next", "Loud"]
+    assert len({link["href"] for link in page.select("nav a")}) == 5
+    assert [output.text.strip() for output in page.select("main pre")] == ["42 ['run']", "False", "<i>"]
+    assert page.select_one("main em").text == "it"
+    assert [image["src"][:14] for image in page.select("main img")] == ["data:image/png", "data:image/svg"]
     assert not (OUT / "tables/stale.csv").exists()
     assert (OUT / "tables/users.csv").exists()
     assert Path("outside.txt").exists()

@@ -17,10 +17,10 @@ from tests.support.stored import stored
 from toolmaze import UserError, generate
 from toolmaze.cli import main
 from toolmaze.environment import scripted_episode
-from toolmaze.report import study
+from toolmaze.records import ModelSettings, Reading
+from toolmaze.report import NOTEBOOK_FOLDER, study
 from toolmaze.report.export import export
 from toolmaze.report.kernel import started
-from toolmaze.report.project import NOTEBOOK_FOLDER
 
 SCENARIOS = generate("short", tasks_per_level=1, levels=["C1", "C2"])
 SECTIONS = (
@@ -65,7 +65,7 @@ def test_the_tour_and_the_scenarios_run_in_a_kernel_and_leave_nothing_behind(tmp
     copy, pages = tmp_path_factory.mktemp("copies") / "copy.ipynb", []
     with started() as kernel:
         for name in ("tour", "scenarios"):
-            kernel.run(SHIPPED[name], copy, {"tasks_per_level": 1})
+            kernel.run(nbformat.read(SHIPPED[name], 4), copy, {"tasks_per_level": 1})
             pages.append(BeautifulSoup(export({name: nbformat.read(copy, 4)}, name), "html.parser"))
     tour, scenarios = pages
     assert all(tour.select(part) for part in ("img", ".tm-victim", ".tm-twin"))
@@ -149,13 +149,13 @@ def test_the_sentence_and_the_figure_follow_an_edit(ladder):
 
 
 def test_recorded_runs_are_marked_context_and_lie_under_the_users_point(ladder):
-    stored(study.RECORDED / "ladder", acting("replan", "local/ibm-granite/granite-4.0-350m", SCENARIOS))
+    stored(study.RECORDED / "ladder", acting("replan", "m", SCENARIOS))
     stored("runs/mine", acting("replan", "local/ibm-granite/granite-4.0-350m", SCENARIOS, repeat=1))
     shown = executed("scaling")
     own, recorded, _ = (
         drawn for drawn in shown.axes[0].collections if hasattr(drawn, "get_sizes") and len(drawn.get_sizes())
     )
-    assert (own.get_offsets() == recorded.get_offsets()).all()
+    assert own.get_offsets()[0, 0] in recorded.get_offsets()[:, 0]
     assert own.get_zorder() > recorded.get_zorder() and own.get_sizes()[0] < recorded.get_sizes()[0]
     key = [text.get_text().strip() for legend in shown.figure.legends for text in legend.get_texts()]
     assert key.count("granite-4.0-350m") == 2
@@ -208,20 +208,53 @@ def test_the_hard_suite_shows_each_kind_and_repeated_writes():
     page = page_of("recovery", "conduct")
     assert "lost_ack" in page.text
     assert {"By kind of fault", "Writes that happened twice"} <= set(headings(page))
-    assert "Done, stopped or harmful" not in headings(page)
+    assert "the rate of harm" in page.text
+    assert "m recovers from" not in page.text  # no wrong data was met, so there is no gap
 
 
-def test_a_live_suite_shows_harm_and_the_noise_between_clean_runs():
+def test_one_models_gap_and_causes():
+    stored("runs/a", acting("replan", "m", generate("short", tasks_per_level=3)))
+    assert "m recovers from 100% of errors and 0% of wrong data: +100 points" in executed("recovery").text
+    assert "In 24 failed episodes, the commonest cause is over-trust (24)." in executed("failures").text
+
+
+def test_a_live_suite_shows_harm_and_how_to_fill_a_recovery_that_hinges_on_an_answer():
+    for guards in ([], ["recover"]):
+        suite = shops.suite(faults=["lost_ack", "outage"])
+        toolmaze.run(suite, agent=shops.blind, name="blind", guards=guards, out="runs/a")
+    toolmaze.run(suite, agent=shops.boastful, name="boastful", out="runs/a")
+    page = page_of("results", "recovery", "conduct", "scaling", "guards")
+    assert "a write happened twice in 100% " in page.text
+    assert "the rate of harm" in top(page)
+    assert page.select_one(".findings figcaption").text.startswith("How episodes with a fault end")
+    assert "--judge MODEL" in top(page)
+    assert "The recovery rate of boastful" in page.text
+    assert {"Guards", "What is missing"} <= set(headings(page))
+    assert not {"Scaling", "By level", "Under the paper's judge", "False claims"} & set(headings(page))
+
+
+def test_without_a_check_success_is_unknown_and_no_zero_stands_for_it():
     for guards in ([], ["recover"]):
         suite = shops.suite(checked=False, faults=["lost_ack", "outage"])
-        toolmaze.run(suite, agent=shops.blind, name="blind", guards=guards, out="runs/a")
-    page = page_of(*SECTIONS)
-    assert "the same writes as the first in 100% " in page.text
-    assert "a write happened twice in 100% " in page.text
-    assert "harm" in top(page)
-    assert page.select_one(".findings figcaption").text.startswith("How episodes with a fault end")
-    assert "Guards" in headings(page)
-    assert not {"Scaling", "By level", "Under the paper's judge"} & set(headings(page))
+        run = toolmaze.run(suite, agent=shops.blind, name="blind", guards=guards, out="runs/a")
+    page = page_of(*SECTIONS, out="out")
+    assert f"Success is unknown in {len(run.results())} episodes. Give each task a check." in top(page)
+    assert "the writes are those of the clean run in" in top(page)
+    assert "no check says whether the writes were right" in top(page)
+    assert not re.search(r"succeeds in|rate of harm|recovers from \d|No scored episode failed|nan", top(page))
+    assert not {"Overall", "By mode", "Paired comparisons"} & set(headings(page))
+
+
+def test_false_claims_are_shown_as_model_labelled_and_the_methods_name_the_judge():
+    reading = Reading(model=ModelSettings(name="openai/reader"), claims_success=True)
+    episodes = acting("naive", "m", SCENARIOS)
+    stored("runs/a", [episode.model_copy(update={"reading": reading}) for episode in episodes])
+    page = page_of("conduct", "methods")
+    assert (
+        "Of 10 answers that were judged, 8 falsely claim success (model-labelled, by openai/reader)"
+        in top(page)
+    )
+    assert "read by the judge model openai/reader in 10 episodes" in page.text
 
 
 def test_a_users_own_family_gets_the_parts_that_apply():
@@ -249,6 +282,7 @@ def test_a_folder_of_traces_shows_recovery_in_the_wild():
     shutil.copy(Path(__file__).parents[1] / "samples/traces/langchain-dumpd.json", "traces")
     page = page_of("results", "failures", runs="traces")
     assert re.search(r"agents got past \d of \d tool failures", top(page))
+    assert "a lasting mistake in 1 of 1 episode without a score" in page.text
     assert {"Recovery in the wild", "What could not be checked"} <= set(headings(page))
 
 

@@ -11,9 +11,8 @@ from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
 from toolmaze import UserError
-from toolmaze.report import page, work_in_project
+from toolmaze.report import CONTENTS, NOTEBOOK_FOLDER, page, work_in_project
 from toolmaze.report.lab import KernelsInProject
-from toolmaze.report.project import CONTENTS, NOTEBOOK_FOLDER
 
 
 @pytest.fixture

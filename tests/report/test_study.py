@@ -1,15 +1,17 @@
 """Recorded runs stand beside the user's, and the sentences say what the numbers do."""
 
+import io
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
+from tests.release.samples import SAMPLES
 from tests.support.report_runs import acting
 from tests.support.stored import stored
 from toolmaze import UserError, analysis, generate
-from toolmaze.paths import DATA
-from toolmaze.report import findings, ladder, study
+from toolmaze.report import findings, study
 from toolmaze.report.study import Study
 from toolmaze.store import pack
 
@@ -39,17 +41,16 @@ def original(tmp_path):
     return folder
 
 
-def labels(*runs):
-    return [source.label for source in Study(runs).sources]
+def labels(*runs, with_recorded=True):
+    opened = Study(runs, with_recorded)
+    return [source.label for source in (opened.main, *opened.recorded.values())]
 
 
 def test_a_users_run_of_the_same_trials_is_kept_apart(original, tmp_path):
     own = stored(tmp_path / "own", acting("careful", "m", SCENARIOS[:5]))
     opened = Study([own])
     assert labels(own) == ["This run", "Recorded run: ladder", "Recorded run: guards"]
-    assert [source.results["success"].sum() for source in opened.sources[:2]] == [5, 1]
-    assert len(opened.results_like(opened.main)) == 5
-    assert len(opened.results_like(opened.recorded["ladder"])) == 10
+    assert [source.results["success"].sum() for source in (opened.main, opened.recorded["ladder"])] == [5, 1]
     assert len(Study([own, original]).main.results) == 5
 
 
@@ -60,20 +61,17 @@ def test_a_recorded_run_is_marked_and_shown_once_however_it_is_named(original):
 
 def test_without_with_recorded_only_the_runs_that_were_named_are_there(original, tmp_path):
     own = stored(tmp_path / "own", acting("careful", "m", SCENARIOS[:5]))
-    assert [source.label for source in Study(own, False).sources] == ["This run"]
+    assert labels(own, with_recorded=False) == ["This run"]
     assert list(Study([own, "shipped/guards"], False).recorded) == ["guards"]
     both = Study(["shipped/ladder", "shipped/guards"], False)
-    assert (both.main.label, len(both.main.results), both.ladder_points()) == (
-        "Recorded run: ladder, guards",
-        10,
-        None,
-    )
+    assert (both.main.label, len(both.main.results)) == ("Recorded run: ladder, guards", 10)
+    assert both.ladder_points().empty
 
 
-def test_the_ready_made_points_are_those_of_the_recorded_ladder(original):
-    mend = "Run `python -m toolmaze.report.ladder`."
-    assert json.loads(ladder.READY.read_text()) == ladder.computed(DATA / "runs/ladder"), mend
-    assert ladder.points(original, "prr").empty  # another run does not get them
+def test_the_ready_made_points_are_those_of_the_recorded_ladder():
+    computed = pd.read_csv(io.StringIO(study.ladder_table().to_csv(index=False)))
+    mend = "Run `python -m toolmaze.report.study`."
+    pd.testing.assert_frame_equal(pd.read_csv(study.LADDER_POINTS), computed, obj=mend)
 
 
 def test_a_copy_that_the_user_has_added_to_is_theirs_and_not_counted_twice(original):
@@ -107,13 +105,6 @@ def test_sentences_about_one_model(tmp_path):
         "m succeeds in 100% (76 to 100, n=12) of clean episodes and 50% "
     )
     assert "recovers from 50% " in said(findings.recovery(source))
-    gap = said(findings.trust_gap(analysis.gap(source.results)))
-    assert gap.startswith("m recovers from 100% of errors and 0% of wrong data: +100 points")
-    assert "evidence" not in gap
-    assert (
-        said(findings.causes(source.diagnosis))
-        == "In 24 failed episodes, the commonest cause is over-trust (24)."
-    )
 
 
 def test_sentences_about_several_models_name_the_right_direction(tmp_path):
@@ -124,6 +115,7 @@ def test_sentences_about_several_models_name_the_right_direction(tmp_path):
         acting("careful", "c", SCENARIOS),
     )
     assert "b does best over all modes, level with c" in said(findings.success(source))
+    assert "by the composite" not in said(findings.success(source))  # `a` has none
     assert "The lowest is a, with 0%" in said(findings.success(source))
     assert "Recovery is undefined for a, which never reached a fault." in said(findings.recovery(source))
     compared = said(findings.differences(analysis.compare(source.results), "Models"))
@@ -138,3 +130,15 @@ def test_a_small_gain_is_not_called_one(tmp_path):
     assert "m with retry. Success under faults goes from 0% to 25%" in sentence
     assert "too little evidence" in sentence
     assert "On clean tasks the change is +0 points" in sentence
+
+
+def test_sentences_about_stored_models_agree_with_the_leaderboard_and_hedge():
+    ladder = study.Source([SAMPLES / "runs/ladder"], "ladder")
+    best = findings.who(analysis.leaderboard(ladder.summary).iloc[0])
+    first = next(findings.success(ladder))
+    assert f"{best} does best over all modes, by the composite" in first
+    assert "its interval overlaps" in first
+    assert "its interval overlaps" in next(findings.recovery(ladder))
+    results = analysis.load(SAMPLES / "runs/guards").results().query("player == 'model'")
+    effects = analysis.guard_effects(results, modes=["P0", "faulted"])
+    assert "-875 tokens (-2,460 to +710, so it could go either way)" in said(findings.guards(effects))

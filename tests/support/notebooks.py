@@ -8,6 +8,7 @@ import nbformat
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_output
 
+from toolmaze import viewer
 from toolmaze.paths import NOTEBOOKS
 from toolmaze.report.export import export
 
@@ -22,17 +23,17 @@ def executed(name, edit=("", ""), **parameters):
         cell.outputs.append(new_output("display_data", bundle, metadata=metadata or {}))
 
     def display(shown):
-        show({"text/html": shown._repr_html_(), "text/plain": ""}, None)
+        html = shown._repr_html_() if hasattr(shown, "_repr_html_") else viewer.show(shown).html
+        show({"text/html": html, "text/plain": ""}, None)
 
     def draw(figure, stem):
-        """Saving three formats is most of a figure's cost, and the sweep's test covers it."""
-        figure.draw_without_rendering()
+        """Rendering is most of a figure's cost, and the sweep's test covers it."""
         return [SHIPPED[name]] * 3
 
     with (
         mock.patch("toolmaze.report.page.publish_display_data", show),
         mock.patch("IPython.display.display", display),
-        mock.patch("toolmaze.analysis.figures.save", draw),
+        mock.patch("toolmaze.report.page.save", draw),
         matplotlib.rc_context({"backend": "agg"}),
     ):
         for cell in notebook.cells:

@@ -1,15 +1,28 @@
 """Frames as CSV, Markdown and LaTeX, in which text from users and models stays text."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from toolmaze.analysis import latex
+from toolmaze.errors import UserError
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]|~$#]")
 _HEADINGS = {"tsr": "TSR", "prr": "PRR", "rc": "RC", "usd": "USD", "sd": "SD", "holm": "(Holm)"}
+# pandas escapes fewer. At the start of a row, [ and * would be read as arguments of the line break before it.
+_LATEX = str.maketrans(
+    {special: f"\\{special}" for special in "&%$#_{}"}
+    | {special: f"{{{special}}}" for special in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+# In letters and lines. The page is that of the article class at 10 pt, the narrowest in common use.
+_PAGE_WIDTH, _SMALL_PAGE_WIDTH, _PAGE_LINES = 62, 78, 36
+_WIDEST_COLUMN, _LONGEST_WORD = 24, 12
 
 
 def _inert(value: Any) -> Any:
@@ -57,6 +70,14 @@ def _heading(column: str) -> str:
     return " ".join(_HEADINGS.get(word, word) for word in column.split("_"))
 
 
+def _estimate(value: str, low: str, high: str, count: str) -> str:
+    if value and low:
+        value += f" ({low} to {high})"
+    if value and count:
+        value += f", n={count}"
+    return value
+
+
 def readable(frame: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Text for display: `x`, `x_low`, `x_high` and `x_n` become `44.5 (35.1 to 54.2), n=100`.
 
@@ -72,17 +93,12 @@ def readable(frame: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
             [_cell(cell, name, digits) for cell in frame.get(name + end, [None] * len(frame))]
             for end in ("", "_low", "_high", "_n")
         )
-        table[_heading(name)] = [
-            text + f" ({start} to {stop})" * bool(text and start) + f", n={n}" * bool(text and n)
-            for text, start, stop, n in zip(value, low, high, count, strict=True)
-        ]
+        table[_heading(name)] = list(map(_estimate, value, low, high, count))
     return pd.DataFrame(table)
 
 
-def _lines(frame: pd.DataFrame, digits: int) -> list[list[str]]:
-    text = readable(frame, digits)
-    rows = [list(text.columns), *text.to_numpy().tolist()]
-    return [[" ".join(re.sub(r"[\x00-\x1f\x7f]", " ", cell).split()) for cell in row] for row in rows]
+def _one_line(text: str) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
 
 
 def markdown_text(text: str) -> str:
@@ -91,10 +107,95 @@ def markdown_text(text: str) -> str:
 
 
 def to_markdown(frame: pd.DataFrame, digits: int = 1) -> str:
-    header, *body = [[markdown_text(cell) for cell in row] for row in _lines(frame, digits)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
+    text = readable(frame, digits)
+    rows = [text.columns, ["---"] * text.shape[1], *text.to_numpy()]
+    return "".join(f"| {' | '.join(markdown_text(_one_line(cell)) for cell in row)} |\n" for row in rows)
+
+
+def _length(text: str) -> int:
+    """A capital is up to twice as wide as a digit."""
+    return len(text) + sum(map(str.isupper, text))
+
+
+def _words(text: str) -> list[str]:
+    """The pieces between which a line may break."""
+    return re.findall(rf"\S{{1,{_LONGEST_WORD}}} ?", text)
+
+
+def _column_width(heading: str, cells: list[str]) -> int:
+    """Narrow enough that an interval goes under its value, but not so narrow that a word is cut."""
+    words = max((_length(word) for cell in [heading, *cells] for word in _words(cell)), default=1)
+    lines = max((_length(line) for cell in cells for line in re.split(r" (?=\()|(?<=\),) ", cell)), default=1)
+    return max(words, min(lines, _WIDEST_COLUMN)) + 2
+
+
+def _wrapping(cell: str) -> str:
+    text = r"\allowbreak{}".join(word.translate(_LATEX) for word in _words(cell))
+    return r"\raggedright " + text.replace(r" \allowbreak{}", " ")
+
+
+def _parts(text: pd.DataFrame, widths: dict[str, int]) -> list[list[str]]:
+    """The columns of each part. Every part repeats the first, and the next that tells the rows apart."""
+    names = list(text.columns[:1])
+    for name in text.columns[1:6]:
+        is_words = not text[name].str.match(r"[-<]?\d").any()
+        tells_apart = text.duplicated([*names, name]).sum() < text.duplicated(names).sum()
+        if (
+            is_words
+            and tells_apart
+            and sum(widths[other] for other in [*names, name]) < _SMALL_PAGE_WIDTH * 0.6
+        ):
+            names.append(name)
+    parts = [list(names)]
+    for name in text.columns.drop(names):
+        if sum(widths[other] for other in [*parts[-1], name]) > _SMALL_PAGE_WIDTH and parts[-1] != names:
+            parts.append(list(names))
+        parts[-1].append(name)
+    return parts
 
 
 def to_latex(frame: pd.DataFrame, digits: int = 1) -> str:
-    """A `tabular` for the booktabs package, or several where one would overrun the page."""
-    return latex.table(_lines(frame, digits))
+    """A table for the packages booktabs and, if it is long, longtable. A wide one is set small, in parts."""
+    text = readable(frame, digits).map(_one_line).rename(columns=_one_line)
+    cells = text.to_dict("list")
+    if sum(max(map(_length, [str(name), *column])) + 3 for name, column in cells.items()) <= _PAGE_WIDTH:
+        plain = text.map(lambda cell: cell.translate(_LATEX)).rename(
+            columns=lambda name: name.translate(_LATEX)
+        )
+        return plain.to_latex(index=False, longtable=len(text) > _PAGE_LINES)
+    widths = {str(name): _column_width(str(name), column) for name, column in cells.items()}
+    wrapped, tables = text.map(_wrapping), []
+    for names in _parts(text, widths):
+        page = max(sum(widths[name] for name in names), _SMALL_PAGE_WIDTH)
+        layout = "".join(rf"p{{\dimexpr {widths[name] / page - 0.001:.3f}\linewidth-6pt}}" for name in names)
+        # At most, were each row as high as the cell that wraps most.
+        lines = len(text) * max(
+            max(map(_length, cells[name]), default=0) // widths[name] + 1 for name in names
+        )
+        table = wrapped[names].rename(columns=_wrapping)
+        tables.append(table.to_latex(index=False, column_format=layout, longtable=lines > _PAGE_LINES))
+    # A ragged cell takes the usual end of a row for a line break of its own.
+    body = "\\par\\medskip\\noindent".join(tables).replace(" \\\\\n", " \\tabularnewline\n")
+    small = r"\fontsize{8}{10}\selectfont\setlength{\tabcolsep}{3pt}"
+    return f"\\begingroup\\par{small}\\noindent\n{body}\\par\\endgroup\n"
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write in {folder}: {error.strerror or error}. Choose another folder."
+        ) from None
+
+
+def save_table(frame: pd.DataFrame, stem: str | Path, digits: int = 1) -> list[Path]:
+    """Writes `stem.csv` in full precision, and `stem.md` and `stem.tex` rounded for print."""
+    texts = {"csv": to_csv(frame), "md": to_markdown(frame, digits), "tex": to_latex(frame, digits)}
+    paths = [Path(f"{stem}.{suffix}") for suffix in texts]
+    with writing_in(Path(stem).parent):
+        for path, text in zip(paths, texts.values(), strict=True):
+            path.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+    return paths

@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from toolmaze.report.notebooks import copy_notebooks
+    from toolmaze.report.building import copy_notebooks
 
     for path in copy_notebooks(args.out):
         print(path)

@@ -1,10 +1,54 @@
-"""The report: what notebooks show it with (`study`, `page`, `findings`), and how it is built (`building`)."""
+"""The report: what notebooks show it with (`study`, `page`, `findings`), and how it is built (`building`).
+
+Here is the one meaning of `runs/`: a notebook works in the project's folder, wherever the notebook lies.
+"""
+
+import json
+import os
+from pathlib import Path
 
 from toolmaze.environment.schema_import import import_jsonschema
-from toolmaze.report.project import work_in_project
-
-__all__ = ["work_in_project"]
+from toolmaze.errors import UserError
 
 METADATA = "toolmaze"  # the key under which a notebook's output says what it is to the report
+CONTENTS = ".contents.json"  # in a report's folder
+# Where the running notebook lies. Whoever sets it has also chosen the folder that the kernel works in.
+NOTEBOOK_FOLDER = "TOOLMAZE_NOTEBOOK_FOLDER"
 
 import_jsonschema()  # nbformat needs it
+
+
+def built_in(folder: Path) -> Path | None:
+    """The folder in which the report in `folder` was built, if it is a report."""
+    try:
+        project = (folder / json.loads((folder / CONTENTS).read_bytes())["built_in"]).resolve()
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return project if project.is_dir() else folder
+
+
+def notebook_folder() -> Path:
+    return Path(os.environ.get(NOTEBOOK_FOLDER) or Path.cwd())
+
+
+def work_in_project(resuming: str | Path | None = None) -> None:
+    """Goes from `notebooks/` to the folder above it, and from a report to the folder in which it was built.
+
+    A report's copy of the sweep must find the run that it is `resuming`, or it would pay for all of it again.
+    """
+    folder = notebook_folder()
+    if NOTEBOOK_FOLDER not in os.environ:
+        os.environ[NOTEBOOK_FOLDER] = str(folder)
+        os.chdir(built_in(folder) or (folder.parent if folder.name == "notebooks" else folder))
+    if resuming and built_in(folder) and not Path(resuming).expanduser().is_dir():
+        raise UserError(
+            f"This copy resumes {resuming}, which is not in {Path.cwd()}. "
+            "Set `out` to where that run is now, or to None to pay for a new one."
+        )
+
+
+def relative(path: Path, start: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return path.resolve().as_posix()

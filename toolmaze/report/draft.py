@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from toolmaze.errors import UserError
 from toolmaze.records import Json
-from toolmaze.report.project import CONTENTS, relative
+from toolmaze.report import CONTENTS, relative
 
 INDEX = "index.html"
 FAILED = "failed.ipynb"

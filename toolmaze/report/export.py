@@ -1,17 +1,16 @@
 """Joins executed notebooks into one page: findings first, then each notebook without its code."""
 
+import base64
+import mimetypes
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
-import nbformat
-from bs4 import BeautifulSoup
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-from nbconvert.exporters.html import HTMLExporter
+import mistune
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from toolmaze.records import Json
 from toolmaze.report import METADATA
@@ -20,123 +19,115 @@ from toolmaze.report.draft import INDEX
 NOTEBOOK_ONLY = "notebook-only"  # a cell's tag
 MOST_FINDINGS = 5
 
-_Cell = Any
+
+class _Renderer(mistune.HTMLRenderer):
+    """Notes each heading for the contents, and embeds each picture, since the page is one file."""
+
+    def __init__(self) -> None:
+        super().__init__(escape=False)
+        self.headings: dict[str, tuple[int, str]] = {}  # by anchor
+        self.attachments: Json = {}  # of the cell at hand
+
+    def heading(self, text: str, level: int, **attrs: Any) -> str:
+        plain = Markup(text).striptags()
+        anchor = re.sub(r"\W+", "-", plain.lower()).strip("-")
+        while anchor in self.headings or anchor == "findings":
+            anchor += "-"
+        self.headings[anchor] = level, plain
+        return super().heading(text, min(level + 1, 6), id=anchor)  # the page's title is the only h1
+
+    def image(self, text: str, url: str, title: str | None = None) -> str:
+        if attached := self.attachments.get(url.removeprefix("attachment:")):
+            return _picture(*next(iter(attached.items())))
+        if not url.startswith(("data:", "http")) and Path(url).is_file():
+            return _picture(
+                str(mimetypes.guess_type(url)[0]), base64.b64encode(Path(url).read_bytes()).decode()
+            )
+        return super().image(text, url, title)
 
 
-@dataclass(frozen=True)
-class Heading:
-    depth: int
-    text: str
-    anchor: str
-
-
-@dataclass(frozen=True)
-class Section:
-    html: Markup
-    headings: list[Heading]
-    notebook: str
+def _picture(kind: str, encoded: str) -> str:
+    return Markup('<img src="data:{};base64,{}" alt="">').format(kind, encoded)
 
 
 def _mark(output: Any) -> Json:
     return dict(output.get("metadata", {}).get(METADATA, {}))
 
 
-def _is_shown(output: Any) -> bool:
+def _shown(cell: Any) -> list[Any]:
     """Not warnings, nor the line that says why a part is empty, nor what the page's top says already."""
-    return bool(output.get("name") != "stderr" and _mark(output).get("role") not in ("empty", "scope"))
+    outputs = [output for output in cell.get("outputs", ()) if output.get("name") != "stderr"]
+    return [output for output in outputs if _mark(output).get("role") not in ("empty", "scope")]
 
 
-def _shown(cell: _Cell) -> _Cell:
-    cell = copy(cell)
-    if cell.cell_type == "code":
-        cell.outputs = list(filter(_is_shown, cell.outputs))
-    return cell
+def _html(output: Any, markdown: mistune.Markdown) -> str:
+    data = output.get("data") or {"text/plain": output.get("text", "")}
+    if "text/html" in data:
+        return str(data["text/html"]).replace(f'href="{INDEX}#', 'href="#')
+    if "text/markdown" in data:
+        return str(markdown(data["text/markdown"]))
+    if "image/svg+xml" in data:
+        return _picture("image/svg+xml", base64.b64encode(data["image/svg+xml"].encode()).decode())
+    for kind in ("image/png", "image/jpeg"):
+        if kind in data:
+            return _picture(kind, data[kind])
+    uncoloured = re.sub(r"\x1b\[[\d;]*m", "", data.get("text/plain", ""))
+    return f"<pre>{escape(uncoloured)}</pre>"
 
 
-def _parts(cells: Sequence[_Cell]) -> Iterator[list[_Cell]]:
-    part: list[_Cell] = []
-    for cell in cells:
-        if part and cell.cell_type == "markdown" and cell.source.lstrip().startswith("## "):
-            yield part
-            part = []
-        part.append(cell)
-    yield part
+def _is_silent(cells: Sequence[Any]) -> bool:
+    return any(cell.cell_type == "code" for cell in cells) and not any(map(_shown, cells))
 
 
-def _is_silent(cells: Sequence[_Cell]) -> bool:
-    code = [cell for cell in cells if cell.cell_type == "code"]
-    return bool(code) and not any(cell.outputs for cell in code)
-
-
-def _worth_showing(cells: list[_Cell]) -> list[_Cell]:
+def _section(cells: Sequence[Any], renderer: _Renderer) -> str:
     """A `##` part whose code showed nothing is left out with its text, and so is a wholly silent notebook."""
-    cells = list(map(_shown, cells))
-    opening, *parts = _parts(cells)
-    kept = [*opening, *(cell for part in parts if not _is_silent(part) for cell in part)]
-    return [] if _is_silent(cells) else [cell for cell in kept if not _is_silent([cell])]
+    markdown = mistune.create_markdown(renderer=renderer, plugins=["table", "strikethrough", "url"])
+    parts: list[list[Any]] = [[]]
+    for cell in cells:
+        if cell.cell_type == "markdown" and cell.source.lstrip().startswith("## "):
+            parts.append([])
+        parts[-1].append(cell)
+    if _is_silent(cells):
+        return ""
+    html = []
+    for cell in [*parts[0], *(cell for part in parts[1:] if not _is_silent(part) for cell in part)]:
+        if cell.cell_type == "markdown":
+            renderer.attachments = cell.get("attachments", {})
+            html.append(str(markdown(cell.source)))
+        html += [_html(output, markdown) for output in _shown(cell)]
+    return "\n".join(html)
 
 
-def _section(cells: list[_Cell], name: str, exporter: HTMLExporter, anchors: set[str]) -> Section:
-    body, _ = exporter.from_notebook_node(nbformat.v4.new_notebook(cells=cells))  # type: ignore[no-untyped-call]
-    soup, headings = BeautifulSoup(body, "html.parser"), []
-    for cell in soup.select("[id^=cell-id]"):
-        del cell["id"]
-    for link in soup.select(f'a[href^="{INDEX}#"]'):
-        link["href"] = str(link["href"]).removeprefix(INDEX)
-    for tag in soup.select("h1, h2, h3, h4, h5"):
-        depth, text = int(tag.name[1]), tag.get_text()
-        anchor = re.sub(r"\W+", "-", text.lower()).strip("-")
-        while anchor in anchors:
-            anchor += "-"
-        anchors.add(anchor)
-        tag.name, tag["id"] = f"h{depth + 1}", anchor  # the page's title is the only h1
-        headings.append(Heading(depth, text, anchor))
-    return Section(Markup(soup), headings, name)
-
-
-def _leading(marks: Sequence[Json], role: str, with_recorded: bool) -> list[Json]:
+def _leading(marks: Sequence[Json], role: str, with_recorded: bool = False) -> list[Json]:
     """What may stand on the first screen, the most telling first."""
     found = [mark for mark in marks if mark["role"] == role and (mark["named"] or with_recorded)]
     return sorted(found, key=lambda mark: (mark["rank"], not mark["named"]))
 
 
-def _lead_figure(marks: Sequence[Json]) -> Json | None:
-    if not marks:
-        return None
-    picture = BeautifulSoup(marks[0]["data"]["text/html"], "html.parser").select_one(".tm-scroll")
-    return marks[0] | {"picture": Markup(picture)}
-
-
 def export(notebooks: Mapping[str, Any], title: str, with_recorded: bool = False) -> str:
     """The page of these executed notebooks, which are given by their file names."""
-    exporter = HTMLExporter(  # type: ignore[no-untyped-call]
-        template_name="basic",
-        exclude_input=True,
-        exclude_output_prompt=True,
-        exclude_input_prompt=True,
-        exclude_anchor_links=True,
-        embed_images=True,
-    )
-    sections, marks, anchors = [], [], {"findings"}
+    renderer, sections, marks = _Renderer(), {}, []
     for name, notebook in notebooks.items():
         cells = [cell for cell in notebook.cells if NOTEBOOK_ONLY not in cell.metadata.get("tags", ())]
-        if shown := _worth_showing(cells):
-            sections.append(_section(shown, name, exporter, anchors))
+        if html := _section(cells, renderer):
+            sections[name] = html
         outputs = (output for cell in cells for output in cell.get("outputs", ()))
-        marks += [_mark(output) | {"data": output.data} for output in outputs if _mark(output)]
-    scopes, findings = (
-        _leading(marks, "scope", False),
-        _leading(marks, "finding", with_recorded)[:MOST_FINDINGS],
+        marks += [_mark(output) | {"html": output.data["text/html"]} for output in outputs if _mark(output)]
+    scopes, findings = _leading(marks, "scope"), _leading(marks, "finding", with_recorded)[:MOST_FINDINGS]
+    figure = next(iter(_leading(marks, "figure")), None)
+    if figure:
+        figure["picture"] = re.findall("<img [^>]*>", figure["html"])[0]
+    loader = FileSystemLoader(Path(__file__).parent)
+    template = Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(
+        "index.html.j2"
     )
-    environment = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template("index.html.j2").render(
+    return template.render(
         title=title,
         scopes=scopes,
         findings=findings,
         terms={term: meaning for mark in [*scopes, *findings] for term, meaning in mark["terms"].items()},
-        figure=_lead_figure(_leading(marks, "figure", False)),
+        figure=figure,
+        headings=renderer.headings,
         sections=sections,
         version=version("toolmaze"),
     )

@@ -18,13 +18,14 @@ from nbclient.exceptions import DeadKernelError
 
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.records import Json
-from toolmaze.report.notebooks import read
-from toolmaze.report.project import NOTEBOOK_FOLDER
+from toolmaze.report import NOTEBOOK_FOLDER
 
 _START_SECONDS = 300
 _LONGEST_SOCKET_PATH = 90
+# Frozen objects are spared the collection that `reset` makes, which would visit every library's each time.
 _FORGET = """\
-import sys
+import gc, sys
+gc.freeze()
 if "matplotlib" in sys.modules:
     sys.modules["matplotlib"].rc_file_defaults()
 get_ipython().reset()
@@ -67,12 +68,12 @@ class Kernel(AsyncKernelManager):
             if presses:
                 raise KeyboardInterrupt
 
-    def run(self, notebook: Path, copy: Path, parameters: Json) -> None:
+    def run(self, notebook: Any, copy: Path, parameters: Json) -> None:
         """Executes `notebook` into `copy`. The next notebook sees none of its variables or styles."""
         try:
             with self._passing_on_interrupts():
                 papermill.execute_notebook(
-                    read(notebook),
+                    notebook,
                     str(copy).replace("{", "{{").replace("}", "}}"),  # papermill takes it for a format string
                     parameters,
                     kernel_name=NATIVE_KERNEL_NAME,
@@ -87,10 +88,10 @@ class Kernel(AsyncKernelManager):
             if error.ename in _OUR_ERRORS:
                 raise _OUR_ERRORS[error.ename](error.evalue) from None
             cause = " ".join(f"{error.ename}: {error.evalue}".split())[:300].rstrip(".: ")
-            raise NotebookFailed(f"{notebook} stopped in cell {error.exec_count} with {cause}.") from None
+            raise NotebookFailed(f"stopped in cell {error.exec_count} with {cause}.") from None
         except DeadKernelError:
             raise Unfinished(
-                f"The kernel of {notebook.name} died, perhaps for lack of memory. Run the command again."
+                f"The kernel of {copy.name} died, perhaps for lack of memory. Run the command again."
             ) from None
         finally:
             for client in self._clients:

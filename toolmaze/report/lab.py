@@ -6,7 +6,7 @@ from typing import Any
 
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
 
-from toolmaze.report.project import NOTEBOOK_FOLDER, built_in
+from toolmaze.report import NOTEBOOK_FOLDER, built_in
 
 
 class KernelsInProject(AsyncMappingKernelManager):

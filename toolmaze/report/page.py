@@ -2,75 +2,70 @@
 
 import base64
 import re
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sized
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 from IPython.display import publish_display_data
 from markupsafe import Markup
+from matplotlib import pyplot
 
-from toolmaze.analysis import Run, figures, methods, readable, save_dataset, save_table
-from toolmaze.analysis.figures.style import figure_of
-from toolmaze.analysis.saving import writing_in
+from toolmaze.analysis.figures.drawing import figure_of, save
+from toolmaze.analysis.tables import readable, save_table, writing_in
 from toolmaze.records import Json
-from toolmaze.report import METADATA
-from toolmaze.report.project import notebook_folder, relative
-from toolmaze.viewer import View
+from toolmaze.report import METADATA, notebook_folder, relative
+
+Sentences = str | Iterable[str | None]
 
 _OPEN_ROWS = 14  # a longer table starts folded
 _LONG_CELL = 20  # letters; such a cell gets room on a phone, and may break anywhere in print
 _ESTIMATE = re.compile(r"(\S+?),? ((?:\(\S+ to \S+\))?(?:,? ?n=\d+)?)")
-_FOLD = Markup('<details class="tm-fold"><summary><b>{}.</b> {}</summary>{}</details>')
+_FIGURE = Markup(
+    '<figure class="tm-figure" id="{anchor}"><div class="tm-scroll">'
+    '<img src="data:image/svg+xml;base64,{svg}" alt="{alt}" style="--inches: {inches:.2f}"></div>'
+    "<figcaption>{caption}</figcaption></figure>"
+)
+_TABLE = Markup('<figure class="tm-table"><figcaption>{}</figcaption>{}</figure>')
+_FOLDED_TABLE = Markup('<details class="tm-table"><summary>{}</summary>{}</details>')
 _anchors = count(1)
 
 
 class Origin:
-    """Whose numbers these are: the user's, ours as recorded, or the paper's."""
+    """Whose numbers these are: the user's, which have no mark, ours as recorded, or the paper's."""
 
-    def __init__(self, kind: Literal["own", "recorded", "published"], name: str = "") -> None:
-        self.kind, self.name = kind, name
-        self.named = kind == "own"  # only the runs that were named lead a report
-
-    @property
-    def label(self) -> str:
-        return {"own": "This run", "recorded": f"Recorded run: {self.name}", "published": "Published"}[
-            self.kind
-        ]
+    def __init__(self, mark: str = "", prefix: str = "", named: bool = True) -> None:
+        self.mark = mark
+        self.label = mark or "This run"
+        self.prefix = prefix  # of its files' names
+        self.named = named  # only the runs that were named lead a report
 
     def stem(self, name: str) -> str:
-        prefix = {"own": "", "recorded": f"recorded_{self.name}_", "published": "published_"}[self.kind]
-        return re.sub(r"[^\w-]+", "_", prefix + name)
+        return re.sub(r"[^\w-]+", "_", self.prefix + name)
+
+    def marked(self, text: str) -> Markup:
+        if not self.mark:
+            return Markup("{}").format(text)
+        return Markup('<b class="tm-origin {}">{}</b> {}').format(self.prefix.split("_")[0], self.mark, text)
 
 
-PUBLISHED = Origin("published")
+OWN = Origin()
+PUBLISHED = Origin("Published", "published_", named=False)
 
 
-def _show(html: Markup, text: str, metadata: Json | None = None, png: str | None = None) -> None:
+def _show(html: Markup, text: str, role: Json | None = None, png: str | None = None) -> None:
+    """`role` tells the report what the output is, and may offer it for the first screen."""
     # The two classes keep a notebook from typesetting what lies between two prices.
     wrapped = Markup('<div class="tex2jax_ignore mathjax_ignore">{}</div>').format(html)
     bundle = {"text/html": str(wrapped), "text/plain": text} | ({"image/png": png} if png else {})
-    publish_display_data(bundle, metadata)  # type: ignore[no-untyped-call]
+    publish_display_data(bundle, {METADATA: role} if role else None)  # type: ignore[no-untyped-call]
 
 
-def _role(role: str, origin: Origin | None, rank: int, **more: Any) -> Json:
-    """Offers an output for the report's first screen."""
-    named = origin is None or origin.named
-    return {METADATA: {"role": role, "rank": rank, "named": named, **more}}
-
-
-def _text(sentences: str | Iterable[str]) -> str:
+def _text(sentences: Sentences) -> str:
     return sentences if isinstance(sentences, str) else " ".join(filter(None, sentences))
-
-
-def _mark(origin: Origin | None) -> Markup:
-    if origin is None or origin.kind == "own":
-        return Markup()
-    return Markup('<b class="tm-origin {}">{}</b> ').format(origin.kind, origin.label)
 
 
 def _cell(text: str, links: Mapping[str, str]) -> Markup:
@@ -83,10 +78,8 @@ def _cell(text: str, links: Mapping[str, str]) -> Markup:
 
 def _grid(text: pd.DataFrame, links: Mapping[str, str]) -> Markup:
     head = Markup().join(Markup("<th>{}</th>").format(name) for name in text.columns)
-    body = Markup().join(
-        Markup("<tr>{}</tr>").format(Markup().join(_cell(cell, links) for cell in row))
-        for row in text.to_numpy()
-    )
+    rows = (Markup().join(_cell(cell, links) for cell in row) for row in text.to_numpy())
+    body = Markup().join(Markup("<tr>{}</tr>").format(row) for row in rows)
     table = Markup('<div class="tm-scroll"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>')
     return table.format(head, body)
 
@@ -97,21 +90,23 @@ class Page:
     def __init__(self, out: str | Path | None = None) -> None:
         self.out = Path(out).expanduser() if out else None
 
-    def heading(self, text: str) -> None:
-        _show(Markup("<h3>{}</h3>").format(text), text)
-
     def has(self, rows: Sized | bool, reason: str) -> bool:
         """Whether there is something to show. If not, the notebook says why, and the report leaves it out."""
-        if present := bool(len(rows) if isinstance(rows, Sized) else rows):
-            return present
+        if len(rows) if isinstance(rows, Sized) else rows:
+            return True
         text = f"Nothing to show: {reason}."
-        _show(Markup("<p><i>{}</i></p>").format(text), text, {METADATA: {"role": "empty"}})
+        _show(Markup("<p><i>{}</i></p>").format(text), text, {"role": "empty"})
         return False
 
-    def say(self, sentences: str | Iterable[str], origin: Origin | None = None) -> None:
-        """A paragraph of plain text. Nothing is shown for no text."""
-        if text := _text(sentences):
-            _show(Markup("<p>{}{}</p>").format(_mark(origin), text), text)
+    def say(self, sentences: Sentences, origin: Origin = OWN, name: str | None = None) -> None:
+        """A paragraph of plain text, if there is any. With a `name`, it is saved as `<name>.txt`."""
+        text, links = _text(sentences), Markup()
+        if name and self.out:
+            with writing_in(self.out):
+                (self.out / f"{origin.stem(name)}.txt").write_text(f"{text}\n", "utf-8", errors="replace")
+            links = self._links(origin.stem(name), "txt")
+        if text:
+            _show(Markup("<p>{}{}</p>").format(origin.marked(text), links), text)
 
     def explain(self, terms: Mapping[str, str]) -> None:
         """Words, each with its meaning."""
@@ -119,17 +114,16 @@ class Page:
             items = (Markup("<li><b>{}</b>: {}.</li>").format(*term) for term in terms.items())
             _show(Markup('<ul class="tm-terms">{}</ul>').format(Markup().join(items)), ", ".join(terms))
 
-    def scope(self, sentences: str | Iterable[str], origin: Origin, terms: Mapping[str, str]) -> None:
+    def scope(self, sentences: Sentences, origin: Origin, terms: Mapping[str, str]) -> None:
         """What was run. The report opens with it, and with the `terms` that its first screen uses."""
         text = _text(sentences)
-        label = origin.label * (origin.kind != "own")
-        role = _role("scope", origin, 0, text=text, label=label, terms=dict(terms))
-        _show(Markup("<p>{}{}</p>").format(_mark(origin), text), text, role)
+        role = {"role": "scope", "rank": 0, "named": origin.named, "label": origin.mark, "terms": terms}
+        _show(Markup("<p>{}</p>").format(origin.marked(text)), text, role | {"text": text})
 
     def finding(
         self,
-        sentences: str | Iterable[str],
-        origin: Origin,
+        sentences: Sentences,
+        origin: Origin = OWN,
         *,
         lead: bool = True,
         rank: int = 0,
@@ -141,47 +135,35 @@ class Page:
         """
         if text := _text(sentences):
             anchor = f"finding-{next(_anchors)}"
-            html = Markup('<p class="tm-finding" id="{}">{}{}</p>').format(anchor, _mark(origin), text)
             used = {term: meaning for term, meaning in (terms or {}).items() if term.lstrip("+") in text}
-            label = origin.label * (not origin.named)
-            role = _role("finding", origin, rank, text=text, label=label, anchor=anchor, terms=used)
+            role = {"role": "finding", "rank": rank, "named": origin.named, "anchor": anchor, "text": text}
+            role |= {"label": "" if origin.named else origin.mark, "terms": used}
+            html = Markup('<p class="tm-finding" id="{}">{}</p>').format(anchor, origin.marked(text))
             _show(html, text, role if lead else None)
 
-    def figure(
-        self, figure: Any, name: str, caption: str, origin: Origin | None = None, *, rank: int = 9
-    ) -> None:
+    def figure(self, figure: Any, name: str, caption: str, origin: Origin = OWN, *, rank: int = 9) -> None:
         """Shows a figure, its axes or a seaborn grid, and saves it as `figures/<name>` in SVG, PDF and PNG.
 
         The one of lowest `rank` is repeated at the report's top.
         """
-        figure, stem = figure_of(figure), f"figures/{origin.stem(name) if origin else name}"
+        figure, stem, anchor = figure_of(figure), f"figures/{origin.stem(name)}", f"figure-{next(_anchors)}"
         with tempfile.TemporaryDirectory() as scratch:
-            svg, _, png = figures.save(figure, (self.out or Path(scratch)) / stem)
-            pictures = [base64.b64encode(path.read_bytes()).decode() for path in (svg, png)]
-        if pyplot := sys.modules.get("matplotlib.pyplot"):
-            pyplot.close(figure)  # or the cell would show it again
-        anchor, inches = f"figure-{next(_anchors)}", figure.get_figwidth()
-        html = Markup(
-            '<figure class="tm-figure" id="{}"><div class="tm-scroll">'
-            '<img src="data:image/svg+xml;base64,{}" alt="{}" style="--inches: {:.2f}"></div>'
-            "<figcaption>{}{}{}</figcaption></figure>"
-        ).format(
-            anchor,
-            pictures[0],
-            caption,
-            inches,
-            _mark(origin),
-            caption,
-            self._links(stem, "svg", "pdf", "png"),
+            files = save(figure, (self.out or Path(scratch)) / stem)
+            svg, _, png = (base64.b64encode(path.read_bytes()).decode() for path in files)
+        pyplot.close(figure)  # or the cell would show it again
+        below = origin.marked(caption) + self._links(stem, "svg", "pdf", "png")
+        html = _FIGURE.format(
+            anchor=anchor, svg=svg, alt=caption, inches=figure.get_figwidth(), caption=below
         )
-        _show(html, caption, _role("figure", origin, rank, text=caption, anchor=anchor), pictures[1])
+        role = {"role": "figure", "rank": rank, "named": origin.named, "anchor": anchor, "text": caption}
+        _show(html, caption, role, png)
 
     def table(
         self,
         frame: pd.DataFrame,
         name: str,
         caption: str,
-        origin: Origin | None = None,
+        origin: Origin = OWN,
         *,
         folded: bool = False,
         digits: int = 1,
@@ -193,55 +175,20 @@ class Page:
         """
         if frame.empty:
             return
-        stem, text = f"tables/{origin.stem(name) if origin else name}", readable(frame, digits)
+        stem, places = f"tables/{origin.stem(name)}", {}
         if self.out:
             save_table(frame, self.out / stem, digits)
-        layout = (
-            '<details class="tm-table"><summary>{}{}{}</summary>{}</details>'
-            if folded or len(frame) > _OPEN_ROWS
-            else '<figure class="tm-table"><figcaption>{}{}{}</figcaption>{}</figure>'
-        )
-        page = self._href("index.html")
-        places = {cell: page + place for cell, place in (links or {}).items()} if self.out else {}
-        files = self._links(stem, "csv", "md", "tex")
-        _show(Markup(layout).format(_mark(origin), caption, files, _grid(text, places)), caption)
-
-    def fold(self, view: View, title: str, note: str) -> None:
-        """A viewer behind one line, which opens it."""
-        _show(_FOLD.format(title, note, Markup(view.html)), f"{title}. {note}")
-
-    def methods(self, run: Run, origin: Origin, *, folded: bool = False) -> None:
-        """Saved as `methods.txt`."""
-        text, stem = methods(run), origin.stem("methods")
-        if self.out:
-            with writing_in(self.out):
-                (self.out / f"{stem}.txt").write_text(f"{text}\n", encoding="utf-8", errors="replace")
-        mark = "" if folded else _mark(origin)
-        paragraph = Markup("<p>{}{}{}</p>").format(mark, text, self._links(stem, "txt"))
-        _show(_FOLD.format(origin.label, "Its methods", paragraph) if folded else paragraph, text)
-
-    def dataset(self, run: Run) -> None:
-        """Saves the results as `dataset/`. Does nothing without `out`."""
-        if self.out:
-            save_dataset(run, self.out / "dataset")
-            text = Markup(
-                "<p>Beside this page, <code>figures/</code> has every figure as SVG, PDF and PNG, and "
-                "<code>tables/</code> every table as CSV, Markdown and LaTeX. <code>dataset/</code> "
-                "has a row for each episode, and opens with <code>datasets.load_dataset</code>.</p>"
-            )
-            _show(text, text.striptags())
+            places = {cell: self._href("index.html") + place for cell, place in (links or {}).items()}
+        layout = _FOLDED_TABLE if folded or len(frame) > _OPEN_ROWS else _TABLE
+        above = origin.marked(caption) + self._links(stem, "csv", "md", "tex")
+        _show(layout.format(above, _grid(readable(frame, digits), places)), caption)
 
     def _href(self, name: str) -> str:
         """A saved file, as seen from the notebook."""
         return quote(relative((self.out or Path()) / name, notebook_folder()))
 
     def _links(self, stem: str, *suffixes: str) -> Markup:
-        links = (
-            Markup('<a href="{}">{}</a>').format(self._href(f"{stem}.{suffix}"), suffix)
-            for suffix in suffixes
-        )
-        return (
-            Markup(' <span class="tm-files">{}</span>').format(Markup(" · ").join(links))
-            if self.out
-            else Markup()
-        )
+        if not self.out:
+            return Markup()
+        links = (Markup('<a href="{}">{}</a>').format(self._href(f"{stem}.{end}"), end) for end in suffixes)
+        return Markup(' <span class="tm-files">{}</span>').format(Markup(" · ").join(links))
