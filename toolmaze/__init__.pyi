@@ -1,7 +1,7 @@
 """The public names. Each is imported when first used, which keeps `import toolmaze` quick."""
 
 from .analysis import Run, load
-from .analysis.versions import compare
+from .analysis.comparison import compare
 from .checks import check
 from .diagnosis import diagnose, examine
 from .environment import Environment

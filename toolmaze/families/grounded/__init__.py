@@ -6,7 +6,7 @@ from toolmaze.families.grounded.facts import facts
 from toolmaze.families.grounded.faults import victims
 from toolmaze.families.grounded.generator import HINT_PAIRS, LEVEL_MAKERS, LEVELS, tasks
 from toolmaze.families.grounded.inspection import inspect
-from toolmaze.families.grounded.observation import habits, observe
+from toolmaze.families.grounded.observation import habits
 from toolmaze.families.grounded.sandbox import require_sandbox
 from toolmaze.families.grounded.task import Task
 from toolmaze.families.grounded.world import GroundedWorld
@@ -51,5 +51,3 @@ class Grounded(Family):
 
 
 family = Grounded()
-
-__all__ = ["HINT_PAIRS", "LEVELS", "LEVEL_MAKERS", "family", "observe"]
