@@ -1,10 +1,14 @@
-"""Finds what `module:attr` or `file.py:attr` names."""
+"""Finds what `module:attr` or `file.py:attr` names, and notes which files a user's code touches."""
 
+import hashlib
+import os
 import sys
 import sysconfig
 import traceback
-from contextlib import suppress
-from functools import reduce
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache, reduce
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
@@ -14,8 +18,7 @@ from toolmaze.errors import UserError
 from toolmaze.secrets import scrubbed
 
 LONGEST_TRACEBACK = 8000
-_STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"]
-_loaded: dict[str, dict[str, bytes | None]] = {}  # the user's files that each named module brought in
+_NOT_THE_USERS = (sysconfig.get_paths()["stdlib"], Path(__file__).parent, "/dev", "/etc", "/proc", "/sys")
 
 
 def described(error: BaseException) -> str:
@@ -32,44 +35,118 @@ def traceback_of(error: BaseException) -> str:
     return scrubbed("".join(traceback.format_exception(error)))[-LONGEST_TRACEBACK:]
 
 
-def is_users(module: ModuleType | None) -> bool:
-    """Whether it is a user's own file or notebook, and not Python, a library or ToolMaze."""
-    if module is None:
-        return True
-    if not (file := getattr(module, "__file__", None)):
-        return module.__name__ == "__main__"
-    path = Path(file)
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return not (
-        installed or path.is_relative_to(_STANDARD_LIBRARY) or module.__name__.split(".")[0] == "toolmaze"
-    )
+def is_users_file(path: Path) -> bool:
+    """Whether it belongs to the user, and not to Python, a library, the system or ToolMaze."""
+    if {"site-packages", "dist-packages", "node_modules", "__pycache__"} & set(path.parts):
+        return False
+    return not any(path.is_relative_to(folder) for folder in _NOT_THE_USERS)
 
 
-def _content(module: ModuleType | None) -> bytes | None:
-    with suppress(OSError, TypeError, AttributeError):
-        return Path(module.__file__).read_bytes()  # type: ignore[union-attr, arg-type]
+def users_modules() -> dict[str, Path]:
+    """The file of each of the user's modules that is loaded."""
+    files = {
+        name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())
+    }
+    return {
+        name: Path(file)
+        for name, file in files.items()
+        if isinstance(file, str) and "site-packages" not in file and is_users_file(Path(file))
+    }
+
+
+@dataclass(eq=False)
+class Activity:
+    """What this process did while it was watched. Paths are absolute."""
+
+    read: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    programs: set[tuple[str, ...]] = field(default_factory=set)  # each as its folder, then its command line
+
+
+_watchers: list[Activity] = []
+
+
+def _note(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in ("open", "os.rename", "subprocess.Popen"):
+        return
+    for activity in _watchers:
+        with suppress(TypeError, OSError):  # a descriptor in place of a path, or a deleted current folder
+            if event == "subprocess.Popen":
+                _, command, folder, _ = arguments
+                words = [word for part in command for word in os.fsdecode(part).split()]
+                activity.programs.add((_absolute(folder or "."), *map(os.fsdecode, command), *words))
+            elif event == "os.rename":
+                activity.written.add(_absolute(arguments[1]))
+            elif arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                activity.written.add(_absolute(arguments[0]))
+            else:
+                activity.read.add(_absolute(arguments[0]))
+
+
+def _absolute(path: Any) -> str:
+    return os.path.abspath(os.fsdecode(path))  # noqa: PTH100 (it runs at every open, and Path is slow)
+
+
+@cache
+def _start_auditing() -> None:
+    sys.addaudithook(_note)  # Python cannot remove a hook
+
+
+@contextmanager
+def watched() -> Iterator[Activity]:
+    _start_auditing()
+    _watchers.append(activity := Activity())
+    try:
+        yield activity
+    finally:
+        _watchers.remove(activity)
+
+
+@dataclass
+class _Import:
+    modules: list[str]  # the user's, that it brought in
+    files: dict[Path, bytes | None]  # theirs, and those that they read
+
+    @property
+    def is_stale(self) -> bool:
+        return any(_content(path) != was for path, was in self.files.items())
+
+
+_imports: dict[str, _Import] = {}  # by the module that was named
+
+
+def read_on_import() -> set[Path]:
+    """The user's files that were read while named modules were imported."""
+    return {path for made in _imports.values() for path in made.files}
+
+
+def note_late_imports(modules: dict[str, Path]) -> None:
+    """These were imported as the named modules ran, so an edit to one must load those anew too."""
+    for made in _imports.values():
+        made.modules += modules
+        made.files |= {path: _content(path) for path in modules.values()}
+
+
+def _content(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return hashlib.sha256(path.read_bytes()).digest() if path.is_file() else None
     return None
 
 
 def _imported(name: str) -> ModuleType:
-    """The module as its files are now, though it may have been loaded here before they were edited."""
-    known = _loaded.get(name, {})
-    if any(_content(sys.modules.get(part)) != content for part, content in known.items()):
-        for part in _loaded.pop(name):
-            sys.modules.pop(part, None)
     if name in sys.modules:
         return sys.modules[name]
     before, wrote = set(sys.modules), sys.dont_write_bytecode
     sys.dont_write_bytecode = True  # Python would miss an edit of the same length within a second
     try:
         invalidate_caches()
-        module = import_module(name)
+        with watched() as activity:
+            module = import_module(name)
     finally:
         sys.dont_write_bytecode = wrote
-    new = {
-        part: one for part, one in list(sys.modules.items()) if part not in before and one and is_users(one)
-    }
-    _loaded[name] = {part: _content(one) for part, one in new.items()}
+    new = {part: path for part, path in users_modules().items() if part not in before}
+    read = filter(is_users_file, map(Path, activity.read - activity.written))
+    _imports[name] = _Import(list(new), {path: _content(path) for path in (*new.values(), *read)})
     return module
 
 
@@ -78,18 +155,14 @@ def load_named(name: str, flag: str) -> Any:
     source, _, attribute = name.rpartition(":")
     if not source or not attribute:
         raise UserError(f"{name!r} names nothing. Give {flag} as module:attr or file.py:attr.")
-    folder, module_name = Path.cwd(), source
-    if source.endswith(".py"):
-        if not Path(source).is_file():
-            raise UserError(f"There is no file {source}. Check the path in {flag}.")
-        folder, module_name = Path(source).resolve().parent, Path(source).stem
-        if module_name in _loaded and getattr(sys.modules.get(module_name), "__file__", None) != str(
-            folder / f"{module_name}.py"
-        ):
-            for part in _loaded.pop(
-                module_name
-            ):  # a file of this name from another folder, such as v1/agent.py
-                sys.modules.pop(part, None)
+    file = Path(source).resolve() if source.endswith(".py") else None
+    if file and not file.is_file():
+        raise UserError(f"There is no file {source}. Check the path in {flag}.")
+    folder, module_name = (file.parent, file.stem) if file else (Path.cwd(), source)
+    # It may have been edited since it was loaded, or be a namesake in another folder, such as v1/agent.py.
+    if (made := _imports.get(module_name)) and (made.is_stale or (file and file not in made.files)):
+        for part in _imports.pop(module_name).modules:
+            sys.modules.pop(part, None)
     if module_name not in sys.modules:
         sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
     try:
@@ -98,7 +171,7 @@ def load_named(name: str, flag: str) -> Any:
         raise UserError(
             f"Cannot import {source} ({described(error)}). Mend it, or run from the folder that holds it."
         ) from None
-    if source.endswith(".py") and Path(module.__file__ or "").resolve() != Path(source).resolve():
+    if file and Path(module.__file__ or "").resolve() != file:
         raise UserError(f"Another module is already named {module_name}. Rename {source}.")
     try:
         return reduce(getattr, attribute.split("."), module)

@@ -7,7 +7,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.release.samples import SAMPLES
+from tests.support.released import SAMPLES
 from tests.support.report_runs import acting
 from tests.support.stored import stored
 from toolmaze import UserError, analysis, generate

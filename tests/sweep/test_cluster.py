@@ -1,6 +1,7 @@
 """A real scheduler and two worker processes on loopback, each in a folder of its own."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +9,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 
 from tests.support.loopback import HANG
 from tests.support.sweeps import ON_LOOPBACK, distinct_conversations, fail_after, verdicts, wait_until
 from toolmaze import sweep
 from toolmaze.cli import main
 from toolmaze.errors import Unfinished, UserError
+from toolmaze.store import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -54,27 +56,15 @@ def sender(asked):
     return asked.headers["authorization"].removeprefix("Bearer ")
 
 
-def test_a_reference_agent_gives_the_same_results_from_the_command_line(client, workers, tmp_path):
-    common = ["run", "--agent", "replan", "--guard", "retry", "--suite", "short", "--tasks-per-level", "1"]
-    assert main([*common, "--out", str(tmp_path / "here")]) == 0
-    assert main([*common, "--out", str(tmp_path / "there"), "--scheduler", client.scheduler.address]) == 0
-    assert len(verdicts(tmp_path / "here")) == 20
-    assert verdicts(tmp_path / "there") == verdicts(tmp_path / "here")
-
-
-def test_an_agent_in_a_file_that_workers_lack_runs_on_them(client, workers, scenarios, tmp_path, monkeypatch):
-    (tmp_path / "only_here.py").write_text("import os\ndef solve(toolbox):\n    return os.getpid()\n")
+def test_a_users_agent_and_its_key_never_leave_this_process(client, scenarios, tmp_path, monkeypatch):
+    """The scheduler may have no worker yet, and none is needed."""
+    (tmp_path / "keyed.py").write_text("import os\nAPI_KEY = 'k'\ndef solve(toolbox): return os.getpid()\n")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    run = sweep.run(scenarios, agent="only_here:solve", out="run", client=client)
-    assert len(run.episodes) == 10
-    assert {int(episode.answer) for episode in run.episodes} <= {one.pid for one in workers.values()}
-
-    (tmp_path / "needs_more.py").write_text("import helper\ndef solve(toolbox):\n    return helper.x\n")
-    (tmp_path / "helper.py").write_text("x = 1\n")
-    with pytest.raises(UserError, match=r"cannot load the agent.*helper"):
-        sweep.run(scenarios, agent="needs_more:solve", out="run", client=client)
-    assert len(client.nthreads()) == 2
+    command = ["run", "--agent", "keyed:solve", "--suite", "short", "--tasks-per-level", "1", "--out", "run"]
+    with get_task_stream(client) as sent:
+        assert main([*command, "--scheduler", client.scheduler.address]) == 0
+    assert {episode.answer for episode in RunFolder("run").episodes()} == {str(os.getpid())} and not sent.data
 
 
 def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed(
@@ -82,7 +72,7 @@ def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed
 ):
     run(out="here")
     server.answered.clear()
-    run(out="there", client=client)
+    run(out="there", client=client, api_key_env="OPENAI_API_KEY")
     assert verdicts(tmp_path / "there") == verdicts(tmp_path / "here")
     assert {sender(asked) for asked in server.answered} == set(workers)
     assert len(server.answered) == distinct_conversations(tmp_path / "here")
@@ -98,7 +88,9 @@ def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed
 
     server.script = script
     with ThreadPoolExecutor() as threads:
-        sweeping = threads.submit(run, out="killed", client=client, concurrency=2)
+        sweeping = threads.submit(
+            run, out="killed", client=client, concurrency=2, api_key_env="OPENAI_API_KEY"
+        )
         wait_until(lambda: held or sweeping.done())
         workers["first-worker"].kill()
         sweeping.result(300)

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from toolmaze import sweep
 from toolmaze.errors import UserError
@@ -138,3 +139,21 @@ def test_a_file_is_found_beside_its_config_and_its_path_is_not_recorded(written,
     write_scenarios(scenarios, config.with_name("tasks.jsonl"))
     assert len(sweep.run_config(config).results()) == len(scenarios)
     assert "elsewhere" not in (tmp_path / "runs/mine/manifest.json").read_text()
+
+
+def without_each_key(settings):
+    """Each key at any depth, with a copy of the settings that lacks it."""
+    for key, value in settings.items() if isinstance(settings, dict) else ():
+        yield key, {other: kept for other, kept in settings.items() if other != key}
+        for inner, rest in without_each_key(value[0] if isinstance(value, list) else value):
+            yield f"{key}.{inner}", settings | {key: [rest, *value[1:]] if isinstance(value, list) else rest}
+
+
+@pytest.mark.parametrize("name", ["every-key", "longer-spellings", "other-spellings"])
+def test_every_key_of_a_stored_config_is_taken_and_has_an_effect(name, written):
+    settings = yaml.safe_load((SAMPLE.parent / f"release-1/configs/{name}.yaml").read_text())
+    whole = sweep.load_config(written(yaml.safe_dump(settings)))
+    # The format has one value, and a model must have a name.
+    fixed = {"format", "version", "models.name", "model.model", "critic.name"}
+    for key, rest in without_each_key(settings):
+        assert key in fixed or sweep.load_config(written(yaml.safe_dump(rest))) != whole

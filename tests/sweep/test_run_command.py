@@ -125,10 +125,8 @@ def test_a_callable_is_stored_under_its_name_and_a_nameless_one_is_refused(scena
         sweep.run(scenarios, agent=lambda toolbox: "No.", out=tmp_path)
     with pytest.raises(UserError, match="is taken"):
         sweep.run(scenarios, agent=polite, name="oracle", out=tmp_path)
-    sweep.run(scenarios[:1], agent=polite, out=tmp_path)
-    run = sweep.run(scenarios[:1], agent=polite, name="Second try", out=tmp_path)
-    (row,) = run.results().itertuples()  # a new name for the same code is only a label
-    assert (row.model.rpartition(".")[2], row.condition) == ("polite", "Second try")
+    (row,) = sweep.run(scenarios[:1], agent=polite, out=tmp_path).results().itertuples()
+    assert row.model.rpartition(".")[2] == "polite"
 
 
 def test_the_grounded_suite_runs_under_its_own_protocol(toolmaze, server):

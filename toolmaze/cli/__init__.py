@@ -1,31 +1,55 @@
-"""The `toolmaze` command. Each subcommand is a module with `add_arguments(parser)` and `main(args)`."""
+"""The `toolmaze` command. An add-on's `command.py` has `NAME`, `SUMMARY`, `add_arguments` and `main`."""
 
 import argparse
 import errno
 import io
 import os
 import sys
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
+from toolmaze.addons import modules
+from toolmaze.cli import playing, reading, scenarios
+from toolmaze.cli.flags import add_selection
 from toolmaze.errors import Unfinished, UserError
+from toolmaze.llm.litellm_adapter import own_the_process
 from toolmaze.text.terminal import printable
 
+
+class Command(NamedTuple):
+    summary: str
+    add_arguments: Callable[[argparse.ArgumentParser], None]
+    main: Callable[[argparse.Namespace], int | None]
+
+
 COMMANDS = {
-    "sweep": "run a config's models and build its report",
-    "run": "run one model or agent on a selection of scenarios",
-    "results": "print a run as CSV, one row per episode",
-    "compare": "say whether a new run is better or worse than an old one",
-    "report": "build the report of finished runs, without a model",
-    "diagnose": "explain the failures in a run or a trace file",
-    "scaling": "fit success and recovery against model size",
-    "generate": "write scenarios to a JSON Lines file",
-    "check": "show that every scenario of a suite is fair",
-    "export": "write a suite as a `datasets` folder with a card",
-    "serve-mcp": "let an MCP client take the benchmark",
-    "notebooks": "copy the notebooks out for editing",
+    "sweep": Command(
+        "run a config's models and build its report", playing.sweep_arguments, playing.sweep_command
+    ),
+    "run": Command(
+        "run one model or agent on a selection of scenarios", playing.run_arguments, playing.run_command
+    ),
+    "results": Command(
+        "print a run as CSV, one row per episode", reading.results_arguments, reading.results_command
+    ),
+    "compare": Command(
+        "say whether a new run is worse than an old", reading.compare_arguments, reading.compare_command
+    ),
+    "report": Command("build the report of finished runs", reading.report_arguments, reading.report_command),
+    "scaling": Command(
+        "fit success and recovery against size", reading.scaling_arguments, reading.scaling_command
+    ),
+    "notebooks": Command(
+        "copy the notebooks out for editing", reading.notebooks_arguments, reading.notebooks_command
+    ),
+    "generate": Command(
+        "write scenarios to a file", scenarios.generate_arguments, scenarios.generate_command
+    ),
+    "check": Command("show that every scenario of a suite is fair", add_selection, scenarios.check_command),
+    "export": Command(
+        "write a suite as a `datasets` folder", scenarios.export_arguments, scenarios.export_command
+    ),
 }
 
 
@@ -40,21 +64,20 @@ def _run(argv: Sequence[str]) -> int:
     parser = _Parser(prog="toolmaze", description="Measure what an LLM agent does when its tools fail.")
     parser.add_argument("--version", action="version", version=version("toolmaze"))
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    commands = dict(COMMANDS)
+    if not (argv and argv[0] in commands):  # importing the add-ons would only slow it down
+        for module in modules("*/command.py"):
+            commands[module.NAME] = Command(module.SUMMARY, module.add_arguments, module.main)
+    for name, (summary, add_arguments, _) in commands.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        # Only the chosen command is imported, which keeps start-up quick.
         if name in argv[:1]:
-            elsewhere = {"diagnose": "diagnosis.command", "serve-mcp": "adapters.command"}
-            chosen = import_module(f"toolmaze.{elsewhere.get(name, f'cli.{name}')}")
-            chosen.add_arguments(subparser)
+            add_arguments(subparser)
     args = parser.parse_args(argv)
-    return chosen.main(args) or 0
+    return commands[argv[0]].main(args) or 0
 
 
 def command() -> int:
     """The entry point of a process that runs nothing else."""
-    from toolmaze.llm.litellm_adapter import own_the_process
-
     own_the_process()
     return main()
 

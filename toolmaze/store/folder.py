@@ -6,16 +6,19 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from toolmaze.errors import UserError
-from toolmaze.records import UNSCORED, Episode
+from toolmaze.records import UNSCORED, Episode, Scenario
 from toolmaze.store.log import PACKED_SUFFIX, Log, encode
 from toolmaze.store.manifest import MANIFEST, Manifest, Planned, Spent, read_manifest
+from toolmaze.store.upgrade import upgraded_episode
 
 EPISODES, PLANNED, REPLIES, SPENT = "episodes.jsonl", "planned.jsonl", "replies.jsonl", "spent.jsonl"
+SCENARIOS = "planned-scenarios.jsonl"
 
 
 def compact(value: object) -> bytes:
@@ -50,7 +53,7 @@ class RunFolder:
         return {trial_id for trial_id, outcome in outcomes.items() if outcome not in UNSCORED}
 
     def episode(self, trial_id: str) -> Episode:
-        return self._parse(self._data(trial_id))
+        return read_episode(self._episodes, self._offsets()[trial_id])
 
     def episodes(self) -> Iterator[Episode]:
         """The latest episode of each trial, one at a time, in the order of the plan."""
@@ -64,8 +67,16 @@ class RunFolder:
             totals[model] = totals[model].plus(paid)
         return dict(totals)
 
-    def _data(self, trial_id: str) -> bytes:
-        return self._episodes.at(self._offsets()[trial_id]).data
+    def scenarios(self, selection_id: str) -> Iterator[Scenario] | None:
+        """What a selection made when it was first planned here, or None if the folder lacks that."""
+        log = Log(self._episodes.path.with_name(SCENARIOS))
+        offsets: dict[str, int] = {}
+        for entry in log:
+            if entry.tag == selection_id and entry.key:
+                offsets[entry.key] = entry.offset
+            elif entry.tag == selection_id:  # a line without a key says that all are there
+                return (Scenario.model_validate_json(log.at(offset).data) for offset in offsets.values())
+        return None
 
     def _offsets(self) -> dict[str, int]:
         if self._index is None:
@@ -74,18 +85,15 @@ class RunFolder:
             self._index = in_order | latest
         return self._index
 
-    def _parse(self, data: bytes) -> Episode:
-        try:
-            return Episode.model_validate_json(data)
-        except ValidationError:
-            pass  # pydantic's parser stops at 200 levels, and a model can nest its arguments deeper
-        try:
-            return Episode.model_validate(json.loads(data))
-        except ValidationError as error:
-            where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise UserError(
-                f"{self._episodes.path} holds an episode whose '{where}' is not understood. Upgrade ToolMaze."
-            ) from None
+
+def read_episode(log: Log, offset: int) -> Episode:
+    data = log.at(offset).data
+    with suppress(ValidationError):  # an older format, or nested deeper than pydantic's parser goes
+        return Episode.model_validate_json(data)
+    try:
+        return upgraded_episode(json.loads(data))
+    except (ValidationError, KeyError, TypeError):
+        raise UserError(f"{log.path} holds an episode that is not understood. Upgrade ToolMaze.") from None
 
 
 def payment(model: str, spent: Spent) -> bytes:

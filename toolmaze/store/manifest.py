@@ -5,8 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from pydantic import ValidationError
-
 from toolmaze.errors import UserError
 from toolmaze.records import (
     MODEL_AGENT,
@@ -15,12 +13,14 @@ from toolmaze.records import (
     Limits,
     ModelSettings,
     Record,
+    Scenario,
     Start,
     Trial,
     content_id,
 )
+from toolmaze.store.upgrade import upgraded_manifest
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 
 
@@ -43,6 +43,15 @@ class Condition(Record):
     def of(cls, trial: Trial) -> Self:
         shared = {name: getattr(trial, name) for name in cls.model_fields if name != "suite"}
         return cls(suite=trial.scenario.suite, **shared)
+
+    def trial(self, scenario: Scenario, repeat: int = 0) -> Trial:
+        shared = {name: getattr(self, name) for name in type(self).model_fields if name != "suite"}
+        return Trial(scenario=scenario, repeat=repeat, **shared)
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        """The models that its episodes call."""
+        return [model for model in (self.model, self.critic) if model]
 
     @cached_property
     def id(self) -> str:
@@ -74,13 +83,18 @@ class Manifest(Record):
     provenance: dict[str, Json] = {}  # of local models, by name
     labels: dict[str, str] = {}  # what the user calls a condition's model or agent, by the condition's id
     prompt_labels: dict[str, str] = {}  # by `Condition.prompt`
+    version_names: dict[str, str] = {}  # what to call a version of a user's code, by its value in `code`
     sizes: dict[str, float] = {}  # billions of parameters, by a model's name or label
     moved: dict[str, str] = {}  # a server's new address -> the one that its conditions hold
-    # Format 1 recorded no code. Its conditions, by id, with the code that first resumed each.
-    inherited: dict[str, dict[str, str] | None] = {}
+    # Formats 1 and 2 recorded no address from the environment. By model, the one that first resumed it.
+    inherited_addresses: dict[str, str | None] = {}  # "" is the provider's own
     gates: dict[str, Json] = {}  # the plan and the looks of `--against`, by the condition's id
     # By a model's name: the "snapshots" and "hosts" that answered, and how requests were "adapted".
     served: dict[str, Json] = {}
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        return [model for condition in self.conditions.values() for model in condition.models]
 
 
 def same_weights(one: Json, other: Json) -> bool:
@@ -140,12 +154,10 @@ def read_manifest(folder: Path) -> Manifest:
         fields = json.loads(path.read_bytes())
         if fields["format"] > FORMAT:
             raise UserError(f"{folder} has format {fields['format']}, newer than {FORMAT}. Upgrade ToolMaze.")
-        if fields["format"] == 1:
-            fields["inherited"] = dict.fromkeys(fields.get("conditions", ()))
-        return Manifest.model_validate(fields)
+        return Manifest.model_validate(upgraded_manifest(fields))
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"{folder} is not a run folder: it has no {MANIFEST}. Give a run's --out.") from None
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, RecursionError, ValidationError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise UserError(f"{path} is damaged, or is not ToolMaze's. Restore it from a copy.") from None

@@ -15,8 +15,18 @@ from filelock import FileLock, Timeout
 
 from toolmaze.errors import UserError
 from toolmaze.records import UNSCORED, Episode, Json, ModelSettings, Scenario, Trial
-from toolmaze.secrets import episode_without_keys
-from toolmaze.store.folder import EPISODES, PLANNED, REPLIES, SPENT, compact, payment, read_payment
+from toolmaze.secrets import episode_without_secrets
+from toolmaze.store.folder import (
+    EPISODES,
+    PLANNED,
+    REPLIES,
+    SCENARIOS,
+    SPENT,
+    compact,
+    payment,
+    read_episode,
+    read_payment,
+)
 from toolmaze.store.log import Appender, Entry, Log, writing
 from toolmaze.store.manifest import (
     FORMAT,
@@ -48,8 +58,10 @@ def _serialized(episode: Episode) -> bytes:
         return compact(episode.model_dump(exclude_defaults=True))
 
 
-def _name_of(scenario: Scenario | Planned) -> str:
-    return f"{scenario.suite} {scenario.seed} {scenario.task_id} {scenario.mode} {scenario.variant}"
+def _name_of(one: Scenario | Planned, condition: Condition | None) -> str:
+    """A new version of a user's suite may change its tasks, so the version is part of their names."""
+    version = condition and condition.code.get("family")
+    return f"{one.suite} {version} {one.seed} {one.task_id} {one.mode} {one.variant}"
 
 
 def planned(trial: Trial, condition: Condition) -> Planned:
@@ -107,9 +119,9 @@ class Writer:
             new = [tasks for tasks in task_sets if tasks not in self.manifest.task_sets]
             self.update(planned=len(self._planned), task_sets=(*self.manifest.task_sets, *new))
 
-    def check_scenario(self, scenario: Scenario) -> None:
+    def check_scenario(self, scenario: Scenario, condition: Condition) -> None:
         """Refuses a scenario that would be taken for a different one which is here under its name."""
-        if self._scenarios.get(_name_of(scenario), scenario.id) != scenario.id:
+        if self._scenarios.get(_name_of(scenario, condition), scenario.id) != scenario.id:
             raise UserError(
                 f"{self.path} holds a different {scenario.task_id} ({scenario.mode}), made with other task "
                 "settings or another version of the suite. The two cannot be pooled: use a new output folder."
@@ -129,16 +141,26 @@ class Writer:
     def scored(self, trial_id: str) -> Episode | None:
         if not self.is_done(trial_id):
             return None
-        return Episode.model_validate(json.loads(Log(self.path / EPISODES).at(self._offsets[trial_id]).data))
+        return read_episode(Log(self.path / EPISODES), self._offsets[trial_id])
 
     def add(self, episode: Episode) -> None:
         """Appends an episode, which supersedes any earlier one of its trial."""
-        data = episode_without_keys(_serialized(episode))
+        data = _serialized(episode_without_secrets(episode))
         with self._mutex:
             if episode.trial.id not in self._planned:
                 self.plan([episode.trial])
             offset = self._files[EPISODES].append(episode.trial.id, episode.outcome, data)
             self._note_outcome(episode.trial.id, episode.outcome, offset)
+
+    def add_scenarios(self, selection_id: str, scenarios: Iterable[Scenario]) -> None:
+        """Keeps all that a selection made, so that a resume needs no generator."""
+        with self._mutex, ExitStack() as opened:
+            file = self._reopen(SCENARIOS, lambda _: None, opened)
+            for scenario in scenarios:
+                file.append(
+                    scenario.id, selection_id, scenario.model_dump_json(exclude_defaults=True).encode()
+                )
+            file.append("", selection_id, b"null")
 
     def add_reply(self, key: str, payer: str, reply: Json) -> None:
         """Stores a model's reply, with the id of the trial that paid for it."""
@@ -177,7 +199,7 @@ class Writer:
     def _plan(self, trial: Trial) -> None:
         condition = Condition.of(trial)
         row = planned(trial, condition)
-        self.check_scenario(trial.scenario)
+        self.check_scenario(trial.scenario, condition)
         if condition.id not in self.manifest.conditions:
             self.update(conditions={**self.manifest.conditions, condition.id: condition})
         fields = {key: value for key, value in row._asdict().items() if key != "variant" or value}
@@ -186,7 +208,7 @@ class Writer:
 
     def _note_planned(self, row: Planned) -> None:
         self._planned.add(row.trial)
-        self._scenarios[_name_of(row)] = row.scenario
+        self._scenarios[_name_of(row, self.manifest.conditions.get(row.condition))] = row.scenario
 
     def _note_outcome(self, trial_id: str, outcome: str, offset: int) -> None:
         self._offsets[trial_id] = offset
@@ -233,14 +255,18 @@ class Writer:
 
     def update(self, **changes: Any) -> None:
         """Changes fields of the manifest."""
-        manifest = self.manifest.model_copy(update=changes)
-        if manifest == self.manifest:
-            return
-        draft = self.path / f"{MANIFEST}.new"
-        with writing(self.path / MANIFEST):
+        with self._mutex:
+            manifest = self.manifest.model_copy(update=changes)
+            if manifest != self.manifest:
+                self.replace(MANIFEST, manifest.model_dump_json(indent=2))
+                self.manifest = manifest
+
+    def replace(self, name: str, text: str) -> None:
+        """Writes a whole file of the folder. A kill leaves the old one or the new one."""
+        draft = self.path / f"{name}.new"
+        with writing(self.path / name):
             with draft.open("w", encoding="utf-8") as file:
-                file.write(manifest.model_dump_json(indent=2) + "\n")
+                file.write(text + "\n")
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(self.path / MANIFEST)
-        self.manifest = manifest
+            draft.replace(self.path / name)

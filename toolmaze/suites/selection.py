@@ -5,18 +5,18 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from string import ascii_letters
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
 
 from toolmaze.errors import UserError
 from toolmaze.family import Family, Recipe
-from toolmaze.records import MODES, Record, Scenario
+from toolmaze.records import MODES, Scenario
 from toolmaze.registry import family_of, plain_name, register, shipped_suites, suite_named
+from toolmaze.settings import Settings, Whole, described, setting
 from toolmaze.suites.files import read_scenarios
-from toolmaze.text.parsing import items, known_keys, one_line, whole_number
+from toolmaze.text.parsing import items, known_keys, one_line
 
-_whole = BeforeValidator(whole_number)
 _UNPINNED = "_selection"
 _KNOBS = [name for name in Recipe.model_fields if name not in ("suite", "version", "seed")]
 
@@ -43,22 +43,23 @@ def _is_needed(scenario: Scenario) -> bool:
     return scenario.is_control and family_of(scenario).aims_from_clean_run
 
 
-class Selection(Record):
+class Selection(Settings):
     """Part of a suite, or of a scenario `file`. Empty `levels` and `modes` mean all."""
 
-    suite: str = "paper"
-    seed: Annotated[int, Field(ge=0, lt=2**63), _whole] = 0
-    tasks_per_level: Annotated[Annotated[int, Field(ge=1, le=100_000)] | None, _whole] = None
-    levels: tuple[str, ...] = ()
-    modes: tuple[str, ...] = ()
-    distractors: Annotated[int, Field(ge=0, le=100), _whole] = 0
-    route_length: Annotated[Annotated[int, Field(ge=2, le=16)] | None, _whole] = None
-    groups: Annotated[Annotated[int, Field(ge=2, le=4)] | None, _whole] = None
-    fault_duration: Annotated[int, Field(ge=1, le=20), _whole] = 1
-    corpus: tuple[str, ...] = ()
-    replace_corpus: bool = False
-    file: str | None = None
-    suite_version: Annotated[int | None, _whole] = None  # None: the folder's own, or else the latest
+    suite: str = setting("paper", "NAME", "a shipped suite, or your own as FILE.py:attr")
+    suite_version: Whole | None = setting(None, "N", "the run folder's own, or else the latest")
+    seed: Whole = setting(0, "N", "the same seed gives the same tasks", ge=0, lt=2**63)
+    tasks_per_level: Whole | None = setting(None, "N", "the suite's usual size, or more", ge=1, le=100_000)
+    levels: tuple[str, ...] = setting((), "C1,C2", "all by default")
+    modes: tuple[str, ...] = setting((), "P0,P3", "all by default")
+    file: str | None = setting(None, "PATH", "take scenarios from a generated file or an exported folder")
+    # Knobs, which mark the suite's name.
+    distractors: Whole = setting(0, "N", "add this many unneeded tools of the task's domains", ge=0, le=100)
+    route_length: Whole | None = setting(None, "N", "calls on a task's shortest route", ge=2, le=16)
+    groups: Whole | None = setting(None, "N", "groups of alternative routes in a C4 task", ge=2, le=4)
+    fault_duration: Whole = setting(1, "N", "tries that a transient fault lasts", ge=1, le=20)
+    corpus: tuple[str, ...] = setting((), "FILE", "add your own tools")
+    replace_corpus: bool = setting(False, "", "use the tools of the corpus files alone")
 
     @classmethod
     def of(cls, **fields: Any) -> Self:
@@ -111,9 +112,9 @@ class Selection(Record):
         changed = self.model_dump(exclude_defaults=True)
         _, suite = suite_named(self.suite)
         if self.file:
-            # A user's family must still be named, since a file never makes code load.
-            useless = ["suite"] * (suite.name in shipped_suites()) + ["seed", "suite_version", *_KNOBS]
-            reason = "scenarios from a file"
+            useless, reason = ["seed", "suite_version", *_KNOBS], "scenarios from a file"
+            if suite.name in shipped_suites():  # a user's must still be named: a file never makes code load
+                useless.insert(0, "suite")
         else:
             _check("level", self.levels, suite.levels)
             if self.suite_version is not None:
@@ -192,15 +193,8 @@ class ScenarioList(list[Scenario]):
 
 
 def generate(suite: str | Family = "paper", seed: int = 0, **selection: Any) -> list[Scenario]:
-    """A suite's scenarios: one for each task and mode.
-
-    suite: "paper", "short", "hard", "grounded", your own suite, or "FILE.py:attr" of one.
-    seed: the same seed gives the same tasks. suite_version: the latest by default.
-    tasks_per_level: the suite's usual size by default.
-    levels, such as ["C1", "C2"], and modes, such as ["P0", "P3"]: all by default.
-    file: read scenarios from a generated file or an exported folder instead.
-
-    Knobs, which mark the suite's name: distractors (unneeded tools), route_length (calls), groups (of routes
-    in a C4 task), fault_duration (tries), corpus (files of your own tools) and replace_corpus.
-    """
+    """A suite's scenarios: one for each task and mode. `suite` may also be your own suite itself."""
     return ScenarioList(Selection.of(suite=suite, seed=seed, **selection).scenarios())
+
+
+generate.__doc__ = f"{generate.__doc__}\n\n{described(Selection)}"

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from toolmaze.agents.custom import Agent
 from toolmaze.errors import UserError
 from toolmaze.family import Family
-from toolmaze.records import Json, ModelSettings, Scenario
+from toolmaze.records import ModelSettings, Scenario
+from toolmaze.settings import described
 from toolmaze.suites import Selection
-from toolmaze.sweep.config import Config, load_config, validated
+from toolmaze.sweep.config import Config, config_of, load_config
 from toolmaze.sweep.entries import Model
 from toolmaze.sweep.execute import execute
 from toolmaze.sweep.grid import Sweep
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 Tasks = Iterable[Scenario] | Selection | Family | str  # the last two are a whole suite
 Models = str | Sequence[str] | None
-_MODEL_SETTINGS = [name for name in Model.model_fields if name not in ("name", "label")]
 
 
 def _opened(out: str | Path) -> "Run":
@@ -40,34 +40,6 @@ def _name_of(agent: Agent) -> str:
     if "<lambda>" in name or name == "functools:partial":
         raise UserError("This agent has no name to be stored under. Give it one: name='my-agent'.")
     return name
-
-
-def config_of(
-    model: str | ModelSettings | Sequence[str] | None = None,
-    agent: str | Sequence[str] | None = None,
-    guards: str | Sequence[str] = (),
-    error_help: str | Sequence[str] = (),
-    **settings: Any,
-) -> Config:
-    """The config of one command: a model's settings stand beside the sweep's; `guards` is one set."""
-    if bool(model) == bool(agent):
-        raise UserError("Give either a model or an agent.")
-    own: Json = {key: settings.pop(key) for key in _MODEL_SETTINGS if key in settings}
-    if own and not model:
-        raise UserError(f"'{next(iter(own))}' is a model's setting, and an agent takes none. Remove it.")
-    models = [
-        one.model_dump(exclude_unset=True) | own if isinstance(one, ModelSettings) else {"name": one} | own
-        for one in ([model] if isinstance(model, str | ModelSettings) else model or ())
-    ]
-    return validated(
-        {
-            "models": models or None,
-            "agents": agent,
-            "guards": [guards],
-            "error_help": [error_help],
-            **settings,
-        }
-    )
 
 
 @contextmanager
@@ -110,30 +82,19 @@ def run(
 
     Raises `Unfinished` if any episode is left unscored. The same call resumes, and pays for nothing twice.
 
-    Who plays
-        model: a litellm name, or local/<hub name>. With it: api_base, temperature, max_tokens, tool_format
-            ("native" or "json"), options (request parameters), local (a local model's settings),
-            price (USD per million tokens, in and out), moved_from (the server's earlier address).
-        agent: a function that takes a toolbox, `module:attr`, or a reference agent such as "careful".
-        name: what tables and figures call the model or agent. Changing it reruns nothing.
-        sizes: billions of parameters by model, for the scale fit.
-    What is measured
-        prompt: "standard", "failure-aware", a file, or {"text": ..., "label": ...}; or a list of those.
-        start: "beginning", or "fault" to have a script play up to the fault.
-        guards: one combination, such as ["retry", "monitor"]. critic: the critic guard's model.
-        error_help: "next_step", "valid_values" or both. repeats. max_steps.
-    When to stop
-        max_cost (USD) and max_total_tokens: caps on all that the folder pays.
-        against: an earlier run's folder. Stops once this run is known to be worse, or within `margin` points.
-        keep_going: go on although the first episodes all break in the same way.
-    How it runs
-        concurrency, rpm and tpm (a minute), max_retries, deadline and agent_timeout (seconds),
-        share, preflight, scheduler (a Dask address) or client (a Dask client).
+    model, agent: who plays. An agent may also be the function itself, which takes a toolbox.
+    name: a model's label, or the name that an agent is stored under.
+    prompt: a name, a file, {"text": ..., "label": ...}, or a list of those.
+    client: a Dask client, in place of `scheduler`.
+    judge_api_base, critic_price and the like: a setting of the judge's or the critic's model.
     """
     with _sweep_of(scenarios, out, client is not None, model, agent, name, **settings) as sweep:
         for verdict in execute(sweep, out, client):
             say(str(verdict))
     return _opened(out)
+
+
+run.__doc__ = f"{run.__doc__}\n{described(Config)}\n\nOf the model:\n{described(Model)}"
 
 
 def run_config(
@@ -150,7 +111,7 @@ def run_config(
 def check_config(config: Config | str | Path, models: Models = None) -> Config:
     """Raises `UserError` for whatever can be found wrong without calling or downloading a model."""
     config = load_config(config, models)
-    with prepared(config, config.selection.model_copy(update={"tasks_per_level": 1})):
+    with prepared(config):
         return config
 
 

@@ -1,37 +1,31 @@
-"""Hands model calls and model-free episodes to Dask workers.
+"""Hands model calls to Dask workers.
 
-The run folder, the stored replies and the caps stay with the process that started the sweep. So workers need
-no shared disk, replies are shared across machines, and a lost worker costs only its calls in flight.
+All else stays with the process that started the sweep: the folder, the stored replies, the caps, the tools
+and users' own code. So workers need no shared disk, get no key, and cost only their calls in flight if lost.
 """
 
 import asyncio
 import concurrent.futures
 import logging
-import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
-from toolmaze.agents.custom import Agent
-from toolmaze.environment import unplayed
-from toolmaze.errors import Unfinished, UserError
-from toolmaze.llm import Complete, ProviderError, Reply, Request, StopRun
-from toolmaze.loading import is_users
-from toolmaze.records import Episode, ModelSettings, Trial
-from toolmaze.registry import family_of, is_shipped
+from toolmaze.errors import Unfinished, UserError, missing_extra
+from toolmaze.llm import ProviderError, Reply, Request, StopRun, address_in_environment
+from toolmaze.records import ModelSettings
 from toolmaze.store import same_weights
-from toolmaze.sweep.executor import ExecutionSettings, Executor, Started
 from toolmaze.sweep.progress import say
+from toolmaze.sweep.servers import Servers, ServerSettings, Started
 
 try:
-    import cloudpickle  # type: ignore[import-untyped]
     import distributed
 except ImportError:
-    raise UserError("A cluster needs Dask. In the ToolMaze checkout, run: pip install '.[dask]'") from None
+    raise missing_extra("A cluster", "dask") from None
 
 CONNECT_SECONDS = 10
 SECONDS_BETWEEN_ROLL_CALLS = 1
@@ -40,48 +34,21 @@ _setting_up = threading.Lock()
 
 
 @cache
-def _resident(settings: ExecutionSettings) -> tuple[Executor, asyncio.AbstractEventLoop]:
-    """A worker's executor. It has a loop of its own, since blocking the worker's would stop its heartbeat."""
+def _resident(settings: ServerSettings) -> tuple[Servers, asyncio.AbstractEventLoop]:
+    """A worker's servers. They have their own loop, since blocking the worker's would stop its heartbeat."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="toolmaze-worker", daemon=True).start()
-    return Executor(settings), loop
+    return Servers(settings), loop
 
 
-def _on_worker(settings: ExecutionSettings, method: str, *arguments: Any) -> Any:
+def _on_worker(settings: ServerSettings, method: str, *arguments: Any) -> Any:
+    model = arguments[0].model if method == "complete" else arguments[0]
+    if method != "release" and not settings.as_sent(model).api_base and address_in_environment(model.name):
+        raise UserError(f"A Dask worker's environment sends {model.name} to another address. Unset it there.")
     with _setting_up:
-        executor, loop = _resident(settings)
-    if method == "play":
-        trial, agent = arguments
-        arguments = (trial, agent and _unpacked(agent))
-    else:
-        # Waiting for a model takes up none of the worker's threads.
-        distributed.secede()  # type: ignore[no-untyped-call]
-    return asyncio.run_coroutine_threadsafe(getattr(executor, method)(*arguments), loop).result()
-
-
-def _packed(agent: Agent) -> bytes:
-    """A user's agent travels as bytes, because a task that Dask cannot unpickle kills the worker."""
-    module = sys.modules.get(getattr(agent, "__module__", ""))
-    path = getattr(module, "__file__", None)
-    if module and path and not module.__package__ and is_users(module):
-        cloudpickle.register_pickle_by_value(module)  # a lone file is not on the workers' disks
-    try:
-        return bytes(cloudpickle.dumps(agent))
-    except Exception as error:
-        raise UserError(
-            f"The agent cannot be sent to Dask workers ({error}). Make its clients and locks inside the "
-            "function, or install it as a package on each worker."
-        ) from None
-
-
-@lru_cache(maxsize=8)
-def _unpacked(agent: bytes) -> Any:
-    try:
-        return cloudpickle.loads(agent)
-    except Exception as error:
-        raise UserError(
-            f"A Dask worker cannot load the agent ({error}). Install what it needs there."
-        ) from None
+        servers, loop = _resident(settings)
+    distributed.secede()  # type: ignore[no-untyped-call]  # waiting for a model takes up no thread
+    return asyncio.run_coroutine_threadsafe(getattr(servers, method)(*arguments), loop).result()
 
 
 def _has_toolmaze() -> Any:
@@ -97,12 +64,11 @@ def _has_toolmaze() -> Any:
     return installed
 
 
-class Cluster(Executor):
-    def __init__(self, client: Any, settings: ExecutionSettings) -> None:
+class Cluster(Servers):
+    def __init__(self, client: Any, settings: ServerSettings) -> None:
         super().__init__(settings)
         self._client = client
         self._workers: list[str] = []
-        self._agents: dict[int, bytes] = {}
         self._roll_called = 0.0
         self._roll_call = asyncio.Lock()
         self._calls: Counter[str] = Counter()  # in flight, by worker
@@ -130,15 +96,15 @@ class Cluster(Executor):
                     f"Install {installed()} there."
                 )
 
-    async def _submit(self, worker: str | None, method: str, *arguments: Any) -> Any:
+    async def _submit(self, worker: str, method: str, *arguments: Any) -> Any:
         future = self._client.submit(
             _on_worker,
             self._settings,
             method,
             *arguments,
             pure=False,
-            workers=worker and [worker],
-            allow_other_workers=worker is not None,
+            workers=[worker],
+            allow_other_workers=True,
         )
         try:
             return await future
@@ -172,18 +138,6 @@ class Cluster(Executor):
             self._calls[worker] -= 1
         return reply
 
-    async def play(self, trial: Trial, agent: Agent | None, complete: Complete | None = None) -> Episode:
-        if trial.model or not is_shipped(family_of(trial.scenario)):  # workers lack a user's family
-            return await super().play(trial, agent, complete)
-        await self.workers()
-        if agent and id(agent) not in self._agents:
-            self._agents[id(agent)] = _packed(agent)
-        try:
-            episode: Episode = await self._submit(None, "play", trial, agent and self._agents[id(agent)])
-        except ProviderError as error:
-            return unplayed(trial, "provider_error", str(error))
-        return episode
-
     async def release(self, model: ModelSettings | None = None) -> None:
         with suppress(OSError, StopRun, ProviderError):  # a cluster that is gone holds nothing
             if self._client.status == "running":
@@ -193,7 +147,7 @@ class Cluster(Executor):
 
 
 @asynccontextmanager
-async def connected(scheduler: Any, settings: ExecutionSettings) -> AsyncIterator[Cluster]:
+async def connected(scheduler: Any, settings: ServerSettings) -> AsyncIterator[Cluster]:
     """The cluster of a scheduler's address or of a Dask client, which is left open."""
     given = isinstance(scheduler, distributed.Client)
     if not (given and scheduler.scheduler) and not isinstance(scheduler, str):

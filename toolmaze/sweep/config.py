@@ -7,32 +7,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, ValidationError, ValidationInfo, field_validator, model_validator
 
 from toolmaze.errors import UserError
 from toolmaze.llm.budget import Budget
 from toolmaze.paths import DATA
 from toolmaze.prompts import STANDARD
-from toolmaze.records import REFERENCE_AGENTS, ErrorHelp, Json, Record, Start
+from toolmaze.records import REFERENCE_AGENTS, ErrorHelp, Json, ModelSettings, Start
+from toolmaze.settings import Real, Settings, Whole, setting
 from toolmaze.suites import Selection
-from toolmaze.sweep.entries import (
-    REAL,
-    WHOLE,
-    Amount,
-    Count,
-    Label,
-    Model,
-    Positive,
-    agents_in,
-    beside,
-    prompts_in,
-)
+from toolmaze.sweep.entries import Label, Model, agents_in, beside, prompts_in
 from toolmaze.text.files import MAX_YAML_MEGABYTES, read_text, read_yaml
-from toolmaze.text.parsing import is_nothing, items, known_keys, one_line, word
+from toolmaze.text.parsing import is_nothing, items, known_keys, one_line, whole_number, word
 
 FORMAT = 1
 CONFIGS = DATA / "configs"
 RUNS = Path("runs")
+ROLES = ("critic", "judge")  # the models that help beside the player
+MODEL_SETTINGS = [name for name, field in Model.model_fields.items() if field.description]
 CAPS = ("max_cost", "max_total_tokens")
 BLANK_CAP = "{} is blank, which would mean no cap. Give an amount, or remove it."
 
@@ -76,38 +68,55 @@ def _players_and_prompts(fields: Json, folder: Path | None) -> Json:
     }
 
 
-class Config(Record):
+class Config(Settings):
     """Every model plays every scenario under each prompt, guard set and kind of error help."""
 
-    format: Annotated[Literal[1], WHOLE] = 1
+    format: Annotated[Literal[1], BeforeValidator(whole_number)] = 1
     name: str = "run"
     selection: Selection = Selection()
-    models: tuple[Model, ...] = ()
-    agents: tuple[str, ...] = ()
-    prompts: tuple[str, ...] = ("standard",)
-    guards: tuple[tuple[str, ...], ...] = ((),)
-    critic: Model | None = None
-    error_help: tuple[tuple[ErrorHelp, ...], ...] = ((),)
-    repeats: Annotated[Count, Field(le=10_000), WHOLE] = 1
-    start: Annotated[Start, BeforeValidator(word)] = "beginning"
-    max_steps: Annotated[Count | None, WHOLE] = None
+    models: tuple[Model, ...] = setting((), "NAME", "a litellm name, or local/<hub name>")
+    agents: tuple[str, ...] = setting((), "NAME", "a reference agent, or your own as FILE.py:attr")
+    prompts: tuple[str, ...] = setting(
+        (STANDARD,), "NAME|FILE", "standard, failure-aware, or your own; each is run"
+    )
+    guards: tuple[tuple[str, ...], ...] = setting(
+        ((),), "NAME", "guards to combine, such as retry and monitor"
+    )
+    critic: Model | None = setting(None, "MODEL", "the critic guard's model; the player's by default")
+    error_help: tuple[tuple[ErrorHelp, ...], ...] = setting(
+        ((),), "KIND", "errors also show next_step, valid_values"
+    )
+    repeats: Whole = setting(1, "N", "samples of each trial", ge=1, le=10_000)
+    start: Annotated[Start, BeforeValidator(word)] = setting(
+        "beginning", "WHERE", "or fault: a script plays up to it"
+    )
+    max_steps: Whole | None = setting(None, "N", "steps in an episode; the suite's by default", ge=1)
     # Nothing below changes an episode, so all of it may differ on resume.
-    label: Label = None  # of the one model or agent
-    sizes: dict[str, float] = {}  # billions of parameters, by a model's name or label
-    against: str | None = None  # a run folder: stop once this run is known to be worse than it, or not
-    margin: Annotated[Amount, Field(le=100), REAL] = 5
-    keep_going: bool = False
-    max_cost: Annotated[Amount | None, REAL] = None
-    max_total_tokens: Annotated[Annotated[int, Field(ge=0)] | None, WHOLE] = None
-    concurrency: Annotated[Count, Field(le=4096), WHOLE] = 8
-    rpm: Annotated[Positive | None, REAL] = None
-    tpm: Annotated[Count | None, WHOLE] = None
-    max_retries: Annotated[int, Field(ge=0), WHOLE] = 6
-    deadline: Annotated[Positive | None, REAL] = None
-    agent_timeout: Annotated[Positive, REAL] = 600
-    share: bool = True
-    preflight: bool = True
-    scheduler: str | None = None
+    judge: Model | None = setting(None, "MODEL", "reads each answer, to tell whether it claims success")
+    label: Label = setting(None, "LABEL", "what tables and figures call the one model or agent")
+    sizes: dict[str, float] = setting({}, "TABLE", "billions of parameters by model, for the scale fit")
+    against: str | None = setting(
+        None, "DIR", "stop once this run is known to be worse than that one, or not"
+    )
+    margin: Real = setting(5, "POINTS", "the loss that `against` accepts", ge=0, le=100)
+    keep_going: bool = setting(False, "", "go on although the first episodes all break alike")
+    max_cost: Real | None = setting(
+        None, "USD", "stop once the folder has paid this much, over all resumes", ge=0
+    )
+    max_total_tokens: Whole | None = setting(
+        None, "N", "stop once the folder has paid for this many tokens", ge=0
+    )
+    concurrency: Whole = setting(
+        8, "N", "most calls in flight to a model, or episodes of an agent", ge=1, le=4096
+    )
+    rpm: Real | None = setting(None, "N", "most requests a minute to each model", gt=0)
+    tpm: Whole | None = setting(None, "N", "most tokens a minute, in and out, to each model", ge=1)
+    max_retries: Whole = setting(6, "N", "further tries of a failed request", ge=0)
+    deadline: Real | None = setting(None, "SECONDS", "longest wait for one reply", gt=0)
+    agent_timeout: Real = setting(600, "SECONDS", "longest episode of your own agent", gt=0)
+    share: bool = setting(True, "", "trials that send the same request share one reply")
+    preflight: bool = setting(True, "", "two test calls go to each server before the run")
+    scheduler: str | None = setting(None, "ADDRESS", "make the model calls on this Dask scheduler's workers")
     # Filled in from the items of `agents` and `prompts`.
     agent_labels: dict[str, str] = {}
     prompt_labels: dict[str, str] = {}
@@ -162,7 +171,7 @@ class Config(Record):
     @field_validator("sizes", mode="before")
     @classmethod
     def _sizes(cls, given: Any, info: ValidationInfo) -> dict[str, float]:
-        from toolmaze.analysis.scaling import given_sizes  # pandas is slow to import
+        from toolmaze.analysis.sizes import given_sizes  # pandas is slow to import
 
         folder = (info.context or {}).get("folder")
         is_beside = folder and isinstance(given, str) and (folder / given).exists()
@@ -189,15 +198,12 @@ class Config(Record):
         return bool(self.models or set(self.agents) - set(REFERENCE_AGENTS))
 
     @property
-    def moved(self) -> dict[str, str]:
-        """Each server's new address, by its old one."""
-        return {
-            m.api_base: m.moved_to for m in (*self.models, self.critic) if m and m.api_base and m.moved_to
-        }
+    def all_models(self) -> list[Model]:
+        return [*self.models, *filter(None, (getattr(self, role) for role in ROLES))]
 
     @property
     def budget(self) -> Budget:
-        priced = (model for model in (self.critic, *reversed(self.models)) if model)
+        priced = reversed(self.all_models)  # so that the first price of a model stands
         prices = {(m.name, m.api_base): (m.price[0] / 1e6, m.price[1] / 1e6) for m in priced if m.price}
         return Budget(self.max_cost, self.max_total_tokens, prices)
 
@@ -212,6 +218,48 @@ def validated(fields: Any, path: Path | None = None) -> Config:
         return Config.model_validate(fields, context={"folder": path and path.parent})
     except ValidationError as error:
         raise UserError(f"{path}: {one_line(error)}" if path else one_line(error)) from None
+
+
+def config_of(
+    model: str | ModelSettings | Sequence[str] | None = None,
+    agent: str | Sequence[str] | None = None,
+    guards: str | Sequence[str] = (),
+    error_help: str | Sequence[str] = (),
+    **settings: Any,
+) -> Config:
+    """The config of one command or call. `guards` is one set, and a model's settings stand beside the rest.
+
+    Those are the player's, or the judge's if an agent plays. `judge_price` and the like are a role's.
+    """
+    if bool(model) == bool(agent):
+        raise UserError("Give either a model or an agent.")
+    own = {key: settings.pop(key) for key in MODEL_SETTINGS if key in settings}
+    if own and not (model or settings.get("judge")):
+        raise UserError(f"'{next(iter(own))}' is a model's setting, and an agent takes none. Remove it.")
+    for role in ROLES:
+        its = {key: settings.pop(f"{role}_{key}") for key in MODEL_SETTINGS if f"{role}_{key}" in settings}
+        if settings.get(role):
+            settings[role] = _with_settings(settings[role], its if model else own | its)
+        elif its:
+            raise UserError(
+                f"'{role}_{next(iter(its))}' is a setting of the {role}'s model. Name it with --{role}."
+            )
+    models = [_with_settings(one, own) for one in ([model] if isinstance(model, str) else items(model))]
+    return validated(
+        {
+            "models": models or None,
+            "agents": agent,
+            "guards": [guards],
+            "error_help": [error_help],
+            **settings,
+        }
+    )
+
+
+def _with_settings(model: Any, settings: Json) -> Any:
+    if isinstance(model, ModelSettings):
+        model = model.model_dump(exclude_unset=True)
+    return (model if isinstance(model, dict) else {"name": model}) | settings
 
 
 def _find(name_or_path: str | Path) -> Path:

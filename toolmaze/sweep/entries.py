@@ -11,17 +11,15 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from toolmaze.llm.local import has_tool_template
 from toolmaze.llm.models import is_local
 from toolmaze.prompts import PROMPTS, name_of
-from toolmaze.records import Json, ModelSettings, Record
-from toolmaze.secrets import SECRET_NAME
+from toolmaze.records import Json, ModelSettings
+from toolmaze.secrets import is_secret_name
+from toolmaze.settings import Real, Settings, Whole, setting
 from toolmaze.text.files import read_text
 from toolmaze.text.parsing import items, known_keys, number, whole_number, word
 
 LONGEST_LABEL = 100
 MAX_PROMPT_MEGABYTES = 1
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=1)]
-REAL, WHOLE = BeforeValidator(number), BeforeValidator(whole_number)
+Price = Annotated[Real, Field(ge=0)]
 _NUMERIC = re.compile(r"top_[pk]|min_p|seed|\w+_penalty|context")
 
 
@@ -37,20 +35,27 @@ def label_of(given: Any) -> str | None:
 Label = Annotated[str | None, BeforeValidator(label_of)]
 
 
-class Model(Record):
+class Model(Settings):
     """A model as a user names it. What is left unset comes from the suite's protocol."""
 
     name: Annotated[str, Field(min_length=1)]
     label: Label = None
-    api_base: str | None = None
-    moved_from: str | None = None  # the address under which the run folder knows this server
+    api_base: str | None = setting(None, "URL", "the server's address, such as http://localhost:8000/v1")
+    api_key_env: str | None = setting(
+        None, "VARIABLE", "the environment variable that holds this server's key"
+    )
+    moved_from: str | None = setting(None, "URL", "the address that this same server had when the run began")
     moved_to: str | None = Field(None, exclude=True)  # set on resume, as `api_base` becomes the old one again
-    temperature: Annotated[Amount | None, REAL] = None  # set to None: not sent
-    max_tokens: Annotated[Count | None, WHOLE] = None
-    tool_format: Annotated[Literal["native", "json"], BeforeValidator(word)] = "native"
-    options: Json = {}
-    local: Json = {}
-    price: tuple[Annotated[Amount, REAL], Annotated[Amount, REAL]] | None = None  # USD a million, in and out
+    temperature: Real | None = setting(None, "T", "the suite's by default; 'none' sends none", ge=0)
+    max_tokens: Whole | None = setting(None, "N", "output tokens in one reply; the suite's by default", ge=1)
+    tool_format: Annotated[Literal["native", "json"], BeforeValidator(word)] = setting(
+        "native", "FORMAT", "native, or json, which a local model with no tool template gets unasked"
+    )
+    options: Json = setting({}, "KEY=VALUE", "further request parameters, such as top_p=0.9")
+    local: Json = setting({}, "KEY=VALUE", "a local model's quantization, context or thinking")
+    price: tuple[Price, Price] | None = setting(
+        None, "IN,OUT", "USD per million tokens, where litellm has none"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -63,8 +68,10 @@ class Model(Record):
             (name, settings), *others = given.items() or [("", None)]
             if not others and isinstance(settings, dict):
                 given = {**settings, "name": name}  # `- some/model: {temperature: 0}`
-        if isinstance(given, dict) and any(SECRET_NAME.search(word(key)) for key in given):
-            raise ValueError("a key cannot be given here. Set it in the environment.")
+        if isinstance(given, dict) and any(word(key) == "key" or is_secret_name(word(key)) for key in given):
+            raise ValueError(
+                "a key cannot be given here. Set it in the environment, and name it as api_key_env."
+            )
         fields = known_keys(given, [key for key in cls.model_fields if key != "moved_to"], {"model": "name"})
         kept = {key: value for key, value in fields.items() if value is not None or key == "temperature"}
         return {key: value.strip() if isinstance(value, str) else value for key, value in kept.items()}
@@ -97,9 +104,7 @@ class Model(Record):
     def settings(self, temperature: float | None, max_tokens: int) -> ModelSettings:
         """The model's settings, with a suite's defaults filled in."""
         settings = ModelSettings(
-            **self.model_dump(
-                exclude={"price", "temperature", "max_tokens", "label", "moved_from", "moved_to"}
-            ),
+            **self.model_dump(include={"name", "api_base", "tool_format", "options", "local"}),
             temperature=self.temperature if "temperature" in self.model_fields_set else temperature,
             max_tokens=self.max_tokens or max_tokens,
         )

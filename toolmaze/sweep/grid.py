@@ -1,42 +1,44 @@
 """The trials of a sweep: each player on each scenario, under each combination of factors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import product
+from pathlib import Path
 
 from toolmaze.agents.custom import Agent
+from toolmaze.agents.guarding import guard_versions
+from toolmaze.agents.judge import MAX_TOKENS, TEMPERATURE
 from toolmaze.llm import effective_settings
 from toolmaze.prompts import STANDARD
 from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, Episode, Json, ModelSettings, Scenario, Trial
 from toolmaze.registry import family_of, suite_of
-from toolmaze.store import Condition, Manifest
+from toolmaze.store import Condition, Writer
 from toolmaze.sweep.config import Config
 from toolmaze.sweep.entries import Model
-from toolmaze.sweep.identity import code_of, continued
+from toolmaze.sweep.progress import say
+from toolmaze.sweep.resuming import what_changed
 from toolmaze.sweep.scenarios import Scenarios
+from toolmaze.sweep.versions import Version
 
 Scored = Callable[[str], Episode | None]  # a trial's scored episode, by its id
 
 
-@dataclass
+@dataclass(eq=False)
 class Player:
-    """One model or agent, with all the variants of a trial that it plays."""
+    """One model or agent, with the conditions that it plays."""
 
     config: Config
-    manifest: Manifest | None  # of the folder that it resumes
     model: Model | None = None
     agent: str = MODEL_AGENT
     function: Agent | None = None  # a user's agent
-    is_given: bool = False  # as a function, so that `agent` is only a name for it
-    conditions: dict[str, tuple[Condition, dict[str, str]]] = field(
-        default_factory=dict
-    )  # with its true code
-    _variants: dict[str, list[Json]] = field(default_factory=dict)  # by suite
+    own_label: str | None = None
+    conditions: list[Condition] = field(default_factory=list)
 
     @property
     def label(self) -> str | None:
-        own = self.model.label if self.model else self.config.agent_labels.get(self.agent)
-        return own or (None if self.is_scripted and self.config.has_subjects else self.config.label)
+        is_context = self.is_scripted and self.config.has_subjects
+        return self.own_label or (None if is_context else self.config.label)
 
     @property
     def name(self) -> str:
@@ -46,39 +48,48 @@ class Player:
     def is_scripted(self) -> bool:
         return self.agent in REFERENCE_AGENTS
 
-    def variants(self, scenario: Scenario) -> list[Json]:
-        """A trial's fields but for its scenario and repeat, once for each combination of factors."""
-        if scenario.suite not in self._variants:
-            self._variants[scenario.suite] = []
-            for fields in self._combinations(scenario):
-                wanted = Condition(suite=scenario.suite, **fields)
-                condition = continued(wanted, self.manifest, self.is_given)
-                self.conditions[condition.id] = condition, wanted.code
-                self._variants[scenario.suite].append({name: getattr(condition, name) for name in fields})
-        return self._variants[scenario.suite]
+    @property
+    def models(self) -> list[ModelSettings]:
+        """The settings of each model that this player's trials call, its own first."""
+        return distinct(model for condition in self.conditions for model in condition.models)
+
+    def choose_conditions(self, examples: Iterable[Scenario], versions: list[Version]) -> None:
+        self.conditions = []
+        for example in examples:
+            for condition in self._combinations(example):
+                own = {one.part: one.value for one in versions if one.value and one.plays(condition)}
+                self.conditions.append(condition.model_copy(update={"code": condition.code | own}))
 
     def trials(self, task: list[Scenario]) -> Iterator[Trial]:
         """One task's trials, with those that begin alike next to each other."""
-        for repeat, variant, scenario in product(range(self.config.repeats), self.variants(task[0]), task):
-            yield Trial(scenario=scenario, repeat=repeat, **variant)
+        conditions = [condition for condition in self.conditions if condition.suite == task[0].suite]
+        for repeat, condition, scenario in product(range(self.config.repeats), conditions, task):
+            yield condition.trial(scenario, repeat)
 
     def playable(self, task: list[Scenario], scored: Scored) -> Iterator[Trial]:
-        """The trials that are known so far. Where a clean run chooses the faults, the rest wait for it."""
+        """The trials that are known so far. Where clean runs choose the faults, the rest wait for them."""
         family = family_of(task[0])
         if not family.aims_from_clean_run:
             yield from self.trials(task)
             return
-        control = next((scenario for scenario in task if scenario.is_control), None)
+        unfaulted = sorted((one for one in task if one.mode == "P0"), key=lambda one: not one.is_control)
         for trial in self.trials(task):
-            if trial.scenario.is_control:
-                yield trial
-            elif clean := control and scored(trial.model_copy(update={"scenario": control}).id):
-                aimed = tuple(family.aim(trial.scenario, clean))
-                if aimed or trial.scenario.mode == "P0":
-                    yield trial.model_copy(update={"aimed": aimed, "clean": family.recall(clean)})
+            scenario, is_faulted = trial.scenario, trial.scenario.mode != "P0"
+            before = unfaulted if is_faulted else unfaulted[: unfaulted.index(scenario)]
+            found = (scored(trial.model_copy(update={"scenario": one}).id) for one in before)
+            clean = list(filter(None, found))
+            if len(clean) < len(before) or (is_faulted and not clean):
+                continue
+            known: Json = {"clean": family.recall(*clean)} if clean else {}
+            if self.config.max_steps is None:
+                known["step_limit"] = family.step_limit(clean[0] if is_faulted else None)
+            if is_faulted:
+                known["aimed"] = tuple(family.aim(scenario, clean[0]))
+            if not is_faulted or known["aimed"]:
+                yield trial.model_copy(update=known)
 
-    def _combinations(self, scenario: Scenario) -> Iterator[Json]:
-        config, suite = self.config, suite_of(scenario)
+    def _combinations(self, example: Scenario) -> Iterator[Condition]:
+        config, suite = self.config, suite_of(example)
 
         def settings(model: Model | None) -> ModelSettings | None:
             return effective_settings(model.settings(suite.temperature, suite.max_tokens)) if model else None
@@ -88,24 +99,31 @@ class Player:
         for prompt, guards, error_help in product(prompts, config.guards, config.error_help):
             if "critic" in guards and self.model is None:
                 continue  # the critic reviews a model's replies
-            yield {
-                "agent": self.agent,
-                "model": settings(self.model),
-                "prompt": prompt,
-                "prompt_text": config.prompt_texts.get(prompt),
-                "guards": guards,
-                "critic": settings(config.critic) if "critic" in guards else None,
-                "error_help": error_help,
-                "limits": limits,
-                "start": config.start,
-                "code": code_of(self.function, guards, scenario),
-            }
+            yield Condition(
+                suite=example.suite,
+                agent=self.agent,
+                model=settings(self.model),
+                prompt=prompt,
+                prompt_text=config.prompt_texts.get(prompt),
+                guards=guards,
+                critic=settings(config.critic) if "critic" in guards else None,
+                error_help=error_help,
+                limits=limits,
+                start=config.start,
+                code=guard_versions(guards, example),
+            )
 
-    def endpoints(self, scenarios: Scenarios) -> list[ModelSettings]:
-        """The settings of each model that this player's trials call, its own first."""
-        variants = [variant for example in scenarios.examples.values() for variant in self.variants(example)]
-        named = (variant[role] for role in ("model", "critic") for variant in variants if variant[role])
-        return list({settings.model_dump_json(): settings for settings in named}.values())
+
+def distinct(models: Iterable[ModelSettings]) -> list[ModelSettings]:
+    return list({model.model_dump_json(): model for model in models}.values())
+
+
+def judge_of(config: Config) -> ModelSettings | None:
+    return effective_settings(config.judge.settings(TEMPERATURE, MAX_TOKENS)) if config.judge else None
+
+
+def is_unread(episode: Episode, judge: ModelSettings) -> bool:
+    return episode.outcome == "answered" and not (episode.reading and episode.reading.model == judge)
 
 
 @dataclass
@@ -115,3 +133,49 @@ class Sweep:
     config: Config
     scenarios: Scenarios
     players: list[Player]
+    versions: list[Version]  # of the users' agents and suites in it
+    judge: ModelSettings | None
+
+    def owner_of(self, trial: Trial) -> str:
+        """The same trial in its first version, whose replies it may reuse even without sharing."""
+        first = {one.part: one.first for one in self.versions if trial.code.get(one.part) == one.value}
+        return trial.model_copy(update={"code": trial.code | first}).id if first else trial.id
+
+    @contextmanager
+    def writing(self, out: str | Path) -> Iterator[Writer]:
+        """Opens the run folder, records what may change without a rerun, and says what runs anew and why."""
+        with Writer(out) as writer:
+            lines = self._describe(writer) + [version.announce(writer) for version in self.versions]
+            for line in dict.fromkeys(filter(None, lines)):
+                say(line)
+            try:
+                yield writer
+            finally:
+                for version in self.versions:
+                    version.save(writer, at_end=True)
+
+    def _describe(self, writer: Writer) -> list[str | None]:
+        config, manifest = self.config, writer.manifest
+        labels, lines = dict(manifest.labels), []
+        for player in self.players:
+            for condition in player.conditions:
+                key = condition.id
+                lines.append(what_changed(condition, manifest))
+                if label := player.label:
+                    if key in manifest.conditions and (old := labels.get(key, condition.name)) != label:
+                        lines.append(f"Nothing in {old} changed, so its results are now called {label}.")
+                    labels[key] = label
+        moved, addresses = dict(manifest.moved), dict(manifest.inherited_addresses)
+        for model in config.all_models:
+            if model.api_base and model.moved_to:
+                moved[model.moved_to] = model.api_base
+            elif not model.api_base and model.name in addresses:
+                addresses[model.name] = model.moved_to or ""
+        writer.update(
+            labels=labels,
+            prompt_labels=manifest.prompt_labels | config.prompt_labels,
+            sizes=manifest.sizes | config.sizes,
+            moved=moved,
+            inherited_addresses=addresses,
+        )
+        return lines

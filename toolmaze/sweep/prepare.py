@@ -3,27 +3,74 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
-from toolmaze.agents import check_trial
 from toolmaze.agents.custom import Agent
-from toolmaze.agents.play import named_agent
+from toolmaze.agents.guarding import check_guards
+from toolmaze.agents.play import check_trial, named_agent
 from toolmaze.errors import UserError
-from toolmaze.fingerprint import playing
-from toolmaze.guards import check_guards
 from toolmaze.llm.credentials import refuse_secrets
-from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, ModelSettings, Scenario, Trial
+from toolmaze.llm.models import check_usable
+from toolmaze.loading import note_late_imports, users_modules, watched
+from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, ModelSettings, Scenario
 from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import Manifest, RunFolder, is_run_folder
 from toolmaze.suites import Selection
 from toolmaze.sweep.config import Config
-from toolmaze.sweep.grid import Player, Sweep
-from toolmaze.sweep.identity import with_stored_spellings
+from toolmaze.sweep.grid import Player, Sweep, distinct, is_unread, judge_of
+from toolmaze.sweep.resuming import stored_agent_name, with_stored_spellings
 from toolmaze.sweep.scenarios import Scenarios
+from toolmaze.sweep.servers import ServerSettings
+from toolmaze.sweep.versions import Version
 from toolmaze.toolbox import Toolbox
 
 
 def outside_agent(toolbox: Toolbox) -> None:
     """Stands for an agent in another program, whose name is not to be imported and whose code is unknown."""
+
+
+@contextmanager
+def prepared(
+    config: Config,
+    source: Selection | Iterable[Scenario] | None = None,
+    agent: Agent | None = None,
+    *,
+    out: str | Path | None = None,
+    remote: bool = False,
+    play_again: bool = True,
+) -> Iterator[Sweep]:
+    """The checked sweep of `source`, or of the config's selection. `agent` plays under the config's one name.
+
+    `out` is the folder that it may resume. `remote` means that this process will call no model, and so needs
+    neither keys nor weights. With `play_again`, unversioned code gets a new version if its run is finished.
+    """
+    _check_factors(config, agent)
+    folder = RunFolder(out) if out and is_run_folder(out) else None
+    manifest = folder.manifest if folder else None
+    config = with_stored_spellings(config, manifest)
+    players = [_agent_player(config, manifest, name, agent) for name in config.agents]
+    players += [Player(config, model, own_label=model.label) for model in config.models]
+    with ExitStack() as held:
+        scenarios = held.enter_context(
+            closing(Scenarios(config.selection if source is None else source, folder))
+        )
+        # Watching begins before a suite of the user's is set up to find its tools.
+        activity, loaded = held.enter_context(watched()), users_modules()
+        held.callback(
+            lambda: note_late_imports({n: f for n, f in users_modules().items() if n not in loaded})
+        )
+        scenarios.begin()
+        versions = [Version(*code, folder, activity) for code in _users_code(players, scenarios)]
+        sweep = Sweep(config, scenarios, players, versions, judge_of(config))
+        _choose_conditions(sweep)
+        # An outside agent connects once for each episode, and must be told when none is left.
+        if versions and play_again and agent is not outside_agent and folder and _is_finished(sweep, folder):
+            for version in versions:
+                version.play_again()
+            _choose_conditions(sweep)
+        _check_trials(sweep, agent)
+        _check_models(sweep, manifest, calls_here=not (remote or config.scheduler))
+        yield sweep
 
 
 def _check_factors(config: Config, agent: Agent | None) -> None:
@@ -34,7 +81,8 @@ def _check_factors(config: Config, agent: Agent | None) -> None:
     if agent and config.agents[0] in (*REFERENCE_AGENTS, MODEL_AGENT):
         raise UserError(f"The name '{config.agents[0]}' is taken. Give your agent another.")
     own_agents = [name for name in config.agents if name not in REFERENCE_AGENTS]
-    if own_agents and (config.max_cost is not None or config.max_total_tokens is not None):
+    is_capped = config.max_cost is not None or config.max_total_tokens is not None
+    if own_agents and is_capped and not config.judge:
         raise UserError(
             f"The agent {own_agents[0]} calls its model itself, so a cap cannot be enforced. "
             "Remove the cap, and set a limit at its provider."
@@ -50,72 +98,58 @@ def _check_factors(config: Config, agent: Agent | None) -> None:
         raise UserError("A critic's model is given, but not its guard. Add --guard critic, or remove it.")
 
 
-def _distinct(players: list[Player], scenarios: Scenarios) -> list[Player]:
-    """Two spellings of the same settings are one player."""
-    examples = scenarios.examples.values()
-    distinct = {repr([player.variants(example) for example in examples]): player for player in players}
-    return [player for player in distinct.values() if any(map(player.variants, examples))]
-
-
-def _check_trial(
-    trial: Trial, config: Config, manifest: Manifest | None, agent: Agent | None, remote: bool
-) -> None:
-    conditions = manifest.conditions.values() if manifest else ()
-    begun = [model for condition in conditions for model in (condition.model, condition.critic)]
-    models = [model for model in (trial.model, trial.critic) if model]
-    for model in models:
-        if model not in begun:  # a half-paid run resumes, whatever it has stored already
-            refuse_secrets(model)
-        if address := config.moved.get(model.api_base or ""):
-            refuse_secrets(ModelSettings(name=model.name, api_base=address))
-    check_trial(trial, agent, models=not remote)
-    for model in models:
-        config.budget.check_enforceable(model)
-
-
 def _agent_player(config: Config, manifest: Manifest | None, name: str, given: Agent | None) -> Player:
     """An agent is loaded once, so that an edit during the run cannot change who plays."""
-    if given is outside_agent or name in (*REFERENCE_AGENTS, MODEL_AGENT):
-        return Player(config, manifest, agent=name)
-    return Player(config, manifest, agent=name, function=given or named_agent(name), is_given=bool(given))
+    player = Player(config, agent=name, own_label=config.agent_labels.get(name))
+    if given is None and name not in (*REFERENCE_AGENTS, MODEL_AGENT):
+        player.function, player.agent = named_agent(name), stored_agent_name(name, manifest)
+    elif given is not outside_agent:
+        player.function = given
+    return player
 
 
-@contextmanager
-def prepared(
-    config: Config,
-    source: Selection | Iterable[Scenario] | None = None,
-    agent: Agent | None = None,
-    *,
-    out: str | Path | None = None,
-    remote: bool = False,
-) -> Iterator[Sweep]:
-    """The checked sweep of `source`, or of the config's selection.
+def _users_code(players: list[Player], scenarios: Scenarios) -> Iterator[tuple[str, str, Any]]:
+    for name, function in {player.agent: player.function for player in players if player.function}.items():
+        yield "agent", name, function
+    for suite, example in scenarios.examples.items():
+        if not is_shipped(family := family_of(example)):
+            yield "family", suite, family
 
-    `out` is the folder that it may resume. `remote` means that this process will call no model,
-    and so needs neither keys nor weights.
-    """
-    _check_factors(config, agent)
-    manifest = RunFolder(out).manifest if out and is_run_folder(out) else None
-    config = with_stored_spellings(config, manifest)
-    players = [_agent_player(config, manifest, name, agent) for name in config.agents]
-    players += [Player(config, manifest, model) for model in config.models]
 
-    with ExitStack() as held:
+def _choose_conditions(sweep: Sweep) -> None:
+    for player in sweep.players:
+        player.choose_conditions(sweep.scenarios.examples.values(), sweep.versions)
+    # Two spellings of the same settings are one player.
+    by_conditions = {tuple(one.id for one in player.conditions): player for player in sweep.players}
+    sweep.players = [player for player in by_conditions.values() if player.conditions]
 
-        def check_suite(example: Scenario) -> None:
-            family = family_of(example)
-            family.require()
-            for player in players:
-                for variant in player.variants(example):
-                    trial = Trial(scenario=example, **variant)
-                    _check_trial(
-                        trial, config, manifest, agent or player.function, remote or bool(config.scheduler)
-                    )
-            if not is_shipped(family):
-                held.enter_context(playing(family))
 
-        scenarios = Scenarios(config.selection if source is None else source, check_suite, out)
-        held.enter_context(closing(scenarios))
-        for function in filter(None, (player.function for player in players)):
-            held.enter_context(playing(function))
-        yield Sweep(config, scenarios, _distinct(players, scenarios))
+def _is_finished(sweep: Sweep, folder: RunFolder) -> bool:
+    """Whether the folder planned trials of these conditions, and all of those are scored and read."""
+    conditions = {condition.id for player in sweep.players for condition in player.conditions}
+    trials = {planned.trial for planned in folder.planned() if planned.condition in conditions}
+    if not trials or not trials <= folder.scored_ids():
+        return False
+    return not (sweep.judge and any(is_unread(folder.episode(key), sweep.judge) for key in trials))
+
+
+def _check_trials(sweep: Sweep, agent: Agent | None) -> None:
+    for example in sweep.scenarios.examples.values():
+        family_of(example).require()
+    for player in sweep.players:
+        for condition in player.conditions:
+            trial = condition.trial(sweep.scenarios.examples[condition.suite])
+            check_trial(trial, agent or player.function, models=False)
+
+
+def _check_models(sweep: Sweep, manifest: Manifest | None, calls_here: bool) -> None:
+    models = [model for player in sweep.players for model in player.models]
+    for model in distinct(filter(None, [*models, sweep.judge])):
+        if not manifest or model not in manifest.models:  # a half-paid run resumes, whatever it has stored
+            refuse_secrets(model)
+        sent = ServerSettings.of(sweep.config).as_sent(model)
+        if sent.api_base != model.api_base:
+            refuse_secrets(ModelSettings(name=model.name, api_base=sent.api_base))
+        if calls_here:
+            check_usable(sent)
+        sweep.config.budget.check_enforceable(model)

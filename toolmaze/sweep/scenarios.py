@@ -1,24 +1,32 @@
 """A sweep's scenarios: made once, kept on disk, and read back a task at a time in the order of play."""
 
-import hashlib
 import heapq
 import tempfile
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from toolmaze.errors import UserError
-from toolmaze.records import Json, Scenario
-from toolmaze.store import TaskSet
-from toolmaze.suites import Selection
-from toolmaze.sweep.resuming import Beginning
+from toolmaze.records import Json, Scenario, content_id
+from toolmaze.registry import is_shipped, plain_name, suite_named
+from toolmaze.store import RunFolder, TaskSet, Writer
+from toolmaze.store.upgrade import under_stored_name
+from toolmaze.suites import Selection, hash_of_ids
+from toolmaze.suites.selection import in_version
 
 BYTES_IN_MEMORY = 4 * 2**20  # a small sweep needs no room in the temporary folder
 SHORT_TASKS_KEPT_FOR_LAST = 24
 _NOT_IN_OUTLINE: Json = {"request": "", "tools": (), "faults": (), "hidden": {}}
+
+TaskKey = tuple[str, int, str, str]  # suite, seed, level and id
+
+
+def task_key(scenario: Scenario) -> TaskKey:
+    return scenario.suite, scenario.seed, scenario.level, scenario.task_id
 
 
 class _Task(NamedTuple):
@@ -27,100 +35,145 @@ class _Task(NamedTuple):
     offsets: list[int]
 
 
-def _in_order_of_play(tasks: list[_Task]) -> list[_Task]:
-    """Levels take turns, so that a run which stops early holds them all and the time left is true.
-
-    Short tasks come last: slots stand idle while the final episodes end.
-    """
-    shortest = heapq.nsmallest(SHORT_TASKS_KEPT_FOR_LAST, tasks, key=lambda task: (task.tools, -task.place))
-    last = {task.offsets[0] for task in shortest}
-    return sorted(tasks, key=lambda task: (task.offsets[0] in last, task.place))
-
-
-def _without_paths(value: Any) -> Any:
-    return [_without_paths(item) for item in value] if isinstance(value, list) else Path(value).name
-
-
-def _described(selection: Selection) -> Json:
-    fields = selection.model_dump(
-        mode="json", exclude_defaults=True, exclude={"suite", "seed", "suite_version"}
-    )
-    return fields | {key: _without_paths(fields[key]) for key in ("corpus", "file") if key in fields}
-
-
-def _distinct(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
-    seen: dict[int, int] = {}  # hashes of a name and of its id: a long sweep should not cost memory
-    for scenario in scenarios:
-        name = hash((scenario.suite, scenario.seed, scenario.task_id, scenario.mode, scenario.variant))
-        if name not in seen:
-            seen[name] = hash(scenario.id)
-            yield scenario
-        elif seen[name] != hash(scenario.id):
-            raise UserError(
-                f"Two different scenarios are both {scenario.task_id} ({scenario.mode}). "
-                "Run each into a folder of its own."
-            )
-    if not seen:
-        raise UserError("No scenario is selected. Choose other levels or modes.")
-
-
 class Scenarios:
-    """Reads the scenarios once, so that a bad one is refused before any work, and repeats them at will.
+    """The scenarios of `source`, in the version and under the names that the folder began with.
 
-    `check` sees the first scenario of each suite, so that it can refuse before the rest are made.
+    A generated suite is made only as far as it is asked for, so that a bad setting is refused at once.
     """
 
-    def __init__(
-        self,
-        source: Selection | Iterable[Scenario],
-        check: Callable[[Scenario], None],
-        out: str | Path | None,
-    ) -> None:
-        self._check = check
-        self._reading = threading.Lock()
+    def __init__(self, source: Selection | Iterable[Scenario], folder: RunFolder | None) -> None:
+        self.examples: dict[str, Scenario] = {}  # one of each suite
+        self._folder = folder
+        self._begun = folder.manifest.task_sets if folder else ()
+        self._versions = {plain_name(tasks.suite): tasks.suite_version for tasks in self._begun}
+        self._selection = source if isinstance(source, Selection) else None
+        self._keep_as: str | None = None  # the selection's id, if the folder lacks its scenarios
+        self._unmade = self._checked(self._of(source))
+        self._lock = threading.RLock()
         self._file = tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115
         self._tasks: list[_Task] = []
-        self.examples: dict[str, Scenario] = {}  # one of each suite
-        self.task_sets: list[TaskSet] = []
-        try:
-            described = _described(source) if isinstance(source, Selection) else {}
-            self._spool(Beginning(out).scenarios(source), described)
-        except BaseException as error:
-            self.close()
-            if isinstance(error, OSError):
+        self._by_key: dict[TaskKey, _Task] = {}
+        self._places: Counter[str] = Counter()
+
+    def begin(self) -> None:
+        """Makes enough to know the `examples`."""
+        if not self._make_one():
+            raise UserError("No scenario is selected. Choose other levels or modes.")
+        if not self._selection or self._selection.file:
+            self.make_all()
+
+    def make_all(self) -> None:
+        while self._make_one():
+            pass
+
+    def as_made(self) -> Iterator[list[Scenario]]:
+        """Each task's modes, without waiting for the later tasks to be made."""
+        for index, task in enumerate(self._tasks):
+            while index + 1 == len(self._tasks) and self._make_one():  # it is whole once the next has begun
+                pass
+            yield [self._read(offset) for offset in task.offsets]
+
+    def tasks(self, outlines: bool = False) -> Iterator[list[Scenario]]:
+        """Each task's modes. An outline has a scenario's id and names only: enough to plan, not to play."""
+        return ([self._read(offset, outlines) for offset in task.offsets] for task in self._in_order_of_play)
+
+    def largest(self) -> Scenario:
+        """One of those with the most tools."""
+        return self._read(max(self._in_order_of_play, key=lambda task: task.tools).offsets[0])
+
+    @cached_property
+    def task_sets(self) -> list[TaskSet]:
+        ids = defaultdict(list)
+        for one in self._all(outlines=True):
+            ids[one.suite, one.suite_version, one.seed].append(one.id)
+        asked = _described(self._selection) if self._selection else {}
+        return [
+            TaskSet(
+                suite=suite,
+                suite_version=version,
+                seed=seed,
+                scenarios=len(own),
+                hash=hash_of_ids(own),
+                selection=asked,
+            )
+            for (suite, version, seed), own in ids.items()
+        ]
+
+    def keep_in(self, writer: Writer) -> None:
+        """Writes generated scenarios into the folder, so that a resume needs no generator."""
+        if self._keep_as:
+            writer.add_scenarios(self._keep_as, self._all())
+            self._keep_as = None
+
+    def close(self) -> None:
+        with suppress(OSError):  # closing tries a failed write again
+            self._file.close()
+
+    def _of(self, source: Selection | Iterable[Scenario]) -> Iterator[Scenario]:
+        if not isinstance(source, Selection):
+            return in_version([source] if isinstance(source, Scenario) else source, self._versions)
+        if source.file:
+            return source.scenarios()
+        family, suite = suite_named(source.suite)
+        version = source.suite_version or self._versions.get(suite.name) or suite.versions[-1]
+        source = source.model_copy(update={"suite_version": version})
+        if is_shipped(family) and not source.corpus:  # what comes from a user's files may have changed
+            selection_id = content_id(source.model_dump(mode="json", exclude_defaults=True))
+            if self._folder and (stored := self._folder.scenarios(selection_id)):
+                return stored
+            self._keep_as = selection_id
+        return source.scenarios()
+
+    def _checked(self, scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
+        """Without repeats. Refuses two scenarios of one name, and two versions of one suite."""
+        suites = {tasks.suite for tasks in self._begun}
+        seen: dict[int, int] = {}  # hashes of a name and of its id: a long sweep should not cost memory
+        for one in scenarios:
+            suite = plain_name(one.suite)
+            if (begun := self._versions.setdefault(suite, one.suite_version)) != one.suite_version:
+                raise UserError(
+                    f"This run began with version {begun} of the {suite} suite, and versions are never "
+                    f"pooled. Run version {one.suite_version} into a new folder."
+                )
+            if one.suite not in suites and suite in suites:
+                one = under_stored_name(one, self._planned_ids, (tasks.selection for tasks in self._begun))
+            name = hash((one.suite, one.seed, one.task_id, one.mode, one.variant))
+            if name not in seen:
+                seen[name] = hash(one.id)
+                yield one
+            elif seen[name] != hash(one.id):
+                raise UserError(
+                    f"Two different scenarios are both {one.task_id} ({one.mode}). "
+                    "Run each into a folder of its own."
+                )
+
+    @cached_property
+    def _planned_ids(self) -> set[str]:
+        return {planned.scenario for planned in self._folder.planned()} if self._folder else set()
+
+    def _make_one(self) -> bool:
+        with self._lock:
+            if (scenario := next(self._unmade, None)) is None:
+                return False
+            self.examples.setdefault(scenario.suite, scenario)
+            if (key := task_key(scenario)) not in self._by_key:
+                self._places[scenario.level] += 1
+                self._by_key[key] = _Task(self._places[scenario.level], len(scenario.tools), [])
+                self._tasks.append(self._by_key[key])
+            outline = scenario.model_copy(update=_NOT_IN_OUTLINE)
+            texts = (one.model_dump_json(exclude_defaults=True) for one in (outline, scenario))
+            try:
+                self._by_key[key].offsets.append(self._file.seek(0, 2))
+                self._file.write("\n".join([scenario.id, *texts, ""]).encode())
+                self._file.flush()
+            except OSError as error:
                 raise UserError(
                     f"Cannot write to {tempfile.gettempdir()}: {error.strerror}. Make room, or set TMPDIR."
                 ) from None
-            raise
+            return True
 
-    def _spool(self, scenarios: Iterable[Scenario], selection: Json) -> None:
-        tasks: dict[tuple[str, int, str], _Task] = {}
-        places: Counter[str] = Counter()
-        counts: Counter[tuple[str, int, int]] = Counter()
-        hashes: dict[tuple[str, int, int], Any] = {}
-        for scenario in _distinct(scenarios):
-            if (name := (scenario.suite, scenario.seed, scenario.task_id)) not in tasks:
-                places[scenario.level] += 1
-                tasks[name] = _Task(places[scenario.level], len(scenario.tools), [])
-            tasks[name].offsets.append(self._file.tell())
-            outline = scenario.model_copy(update=_NOT_IN_OUTLINE)
-            texts = (one.model_dump_json(exclude_defaults=True) for one in (outline, scenario))
-            self._file.write("\n".join([scenario.id, *texts, ""]).encode())
-            if scenario.suite not in self.examples:
-                self._check(scenario)
-                self.examples[scenario.suite] = scenario
-            origin = (scenario.suite, scenario.suite_version, scenario.seed)
-            counts[origin] += 1
-            hashes.setdefault(origin, hashlib.sha256()).update(scenario.id.encode())
-        self._file.flush()
-        self._tasks = _in_order_of_play(list(tasks.values()))
-        for (suite, version, seed), count in counts.items():
-            digest = hashes[suite, version, seed].hexdigest()[:24]
-            origin_fields: Json = {"suite": suite, "suite_version": version, "seed": seed}
-            self.task_sets.append(TaskSet(**origin_fields, scenarios=count, hash=digest, selection=selection))
-
-    def _read(self, offset: int, outline_only: bool) -> Scenario:
-        with self._reading:
+    def _read(self, offset: int, outline_only: bool = False) -> Scenario:
+        with self._lock:
             self._file.seek(offset)
             scenario_id, outline = self._file.readline(), self._file.readline()
             text = outline if outline_only else self._file.readline()
@@ -128,14 +181,32 @@ class Scenarios:
         vars(scenario)["id"] = scenario_id.decode().strip()  # hashing it again would cost more than parsing
         return scenario
 
-    def tasks(self, outlines: bool = False) -> Iterator[list[Scenario]]:
-        """Each task's modes. An outline has a scenario's id and names only: enough to plan, not to play."""
-        return ([self._read(offset, outlines) for offset in task.offsets] for task in self._tasks)
+    def _all(self, outlines: bool = False) -> Iterator[Scenario]:
+        """In the order in which they came."""
+        offsets = sorted(offset for task in self._in_order_of_play for offset in task.offsets)
+        return (self._read(offset, outlines) for offset in offsets)
 
-    def largest(self) -> Scenario:
-        """One of those with the most tools."""
-        return self._read(max(self._tasks, key=lambda task: task.tools).offsets[0], outline_only=False)
+    @cached_property
+    def _in_order_of_play(self) -> list[_Task]:
+        """Levels take turns, so that a run which stops early holds them all and the time left is true.
 
-    def close(self) -> None:
-        with suppress(OSError):  # closing tries a failed write again
-            self._file.close()
+        Short tasks come last: slots stand idle while the final episodes end.
+        """
+        self.make_all()
+        shortest = heapq.nsmallest(
+            SHORT_TASKS_KEPT_FOR_LAST, self._tasks, key=lambda one: (one.tools, -one.place)
+        )
+        last = {task.offsets[0] for task in shortest}
+        return sorted(self._tasks, key=lambda task: (task.offsets[0] in last, task.place))
+
+
+def _described(selection: Selection) -> Json:
+    """With files by name only, since a path can be private."""
+    fields = selection.model_dump(
+        mode="json", exclude_defaults=True, exclude={"suite", "seed", "suite_version"}
+    )
+    if selection.file:
+        fields["file"] = Path(selection.file).name
+    if selection.corpus:
+        fields["corpus"] = [Path(path).name for path in selection.corpus]
+    return fields

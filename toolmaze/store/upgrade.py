@@ -1,0 +1,59 @@
+"""Reads what earlier formats of the run folder stored. No line is ever rewritten, and no id changes.
+
+Format 1 recorded no versions of code, left some knobs out of a suite's name, and did not say which calls ran.
+Format 2 knew users' code by a digest, and held neither its scenarios nor an address from the environment.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from toolmaze.records import FAULT_OF_MODE, Episode, Json, Scenario
+
+_REFUSALS = ("invalid_arguments", "unknown_tool")
+
+
+def upgraded_manifest(fields: Json) -> Json:
+    if fields["format"] < 3:
+        fields.pop("inherited", None)  # the versions of guards that format 2 assumed for format 1
+        conditions = fields.get("conditions", {})
+        models = (one.get(role) for one in conditions.values() for role in ("model", "critic"))
+        fields["inherited_addresses"] = {
+            one["name"]: None for one in models if one and not one.get("api_base")
+        }
+    return fields
+
+
+def upgraded_episode(fields: Json) -> Episode:
+    """The episode that any format stored as `fields`."""
+    mode = fields["trial"]["scenario"]["mode"]
+    return Episode.model_validate(fields | {"events": [_event(one, mode) for one in fields["events"]]})
+
+
+def _event(event: Json, mode: str) -> Json:
+    if "ran" in event:
+        return event
+    fault, result = event.get("fault"), event.get("result")
+    if fault:
+        fault = FAULT_OF_MODE.get(mode, {}) | fault
+    error: Any = result.get("error") if result else None
+    refused = isinstance(error, dict) and error.get("code") in _REFUSALS
+    blocked = fault and fault.get("action") == "block"
+    return event | {"fault": fault, "ran": result is not None and not refused and not blocked}
+
+
+def under_stored_name(
+    scenario: Scenario, stored_ids: Collection[str], selections: Iterable[Json]
+) -> Scenario:
+    """The scenario without the knobs in its suite's name, if format 1 stored it so.
+
+    Under its new name, its trials would be paid for again.
+    """
+    name, *knobs = scenario.suite.split("+")
+    unmarked = scenario.model_copy(update={"suite": name})
+    if unmarked.id not in stored_ids:
+        return scenario
+    # A scenario without a fault is the same under any duration, so the folder must show the knob.
+    turned = {knob.partition("=")[0] for knob in knobs}
+    if scenario.faults or any(not asked or turned <= asked.keys() for asked in selections):
+        return unmarked
+    return scenario

@@ -1,0 +1,75 @@
+"""The models' servers, as this process reaches them. A Dask worker holds one of these too."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from toolmaze.llm import Endpoint, Reply, Request, with_key_from
+from toolmaze.records import Json, ModelSettings, content_id
+from toolmaze.sweep.config import Config
+
+
+class ServerSettings(NamedTuple):
+    """How servers are reached. None of it is in a trial, and it holds no key."""
+
+    concurrency: int
+    deadline: float | None
+    # A model's name and address in the trials, then where it is now and the variable that holds its key.
+    routes: tuple[tuple[str, str | None, str | None, str | None], ...]
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        routes = tuple((one.name, one.api_base, one.moved_to, one.api_key_env) for one in config.all_models)
+        return cls(config.concurrency, config.deadline, routes)
+
+    def as_sent(self, model: ModelSettings) -> ModelSettings:
+        for name, address, now, key_variable in self.routes:
+            if (name, address) == (model.name, model.api_base) and (now or key_variable):
+                return with_key_from(model.model_copy(update={"api_base": now or address}), key_variable)
+        return model
+
+
+class Started(NamedTuple):
+    slots: int
+    provenance: Json
+
+
+def server_of(model: ModelSettings) -> str:
+    return content_id([model.name, model.api_base, model.local, model.tool_format])
+
+
+class Servers:
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings = settings
+        self._endpoints: dict[str, Endpoint] = {}
+        self._users: Counter[str] = Counter()
+
+    @asynccontextmanager
+    async def _endpoint(self, model: ModelSettings) -> AsyncIterator[Endpoint]:
+        server, (concurrency, deadline, _) = server_of(model), self._settings
+        if server not in self._endpoints:
+            endpoint = Endpoint(self._settings.as_sent(model), concurrency=concurrency, deadline=deadline)
+            self._endpoints[server] = await endpoint.__aenter__()
+        self._users[server] += 1
+        try:
+            yield self._endpoints[server]
+        finally:
+            self._users[server] -= 1
+
+    async def start(self, model: ModelSettings) -> Started:
+        async with self._endpoint(model) as endpoint:
+            await endpoint.start()
+            return Started(endpoint.concurrency, endpoint.provenance or {})
+
+    async def complete(self, request: Request) -> Reply:
+        """One try. The client retries, so that each is booked and all workers share a pause."""
+        async with self._endpoint(request.model) as endpoint:
+            return await endpoint.once(replace(request, model=self._settings.as_sent(request.model)))
+
+    async def release(self, model: ModelSettings | None = None) -> None:
+        """Closes the model's endpoint, or all, and so stops local servers. One that is in use stays."""
+        for server in [server_of(model)] if model else list(self._endpoints):
+            if server in self._endpoints and not self._users[server]:
+                await self._endpoints.pop(server).__aexit__(None, None, None)

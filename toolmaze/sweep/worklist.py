@@ -1,0 +1,49 @@
+"""What is left to play, in rounds: a round's results decide whether there is another, and what it holds."""
+
+from collections.abc import Collection, Iterator
+
+from toolmaze.records import Trial
+from toolmaze.registry import family_of
+from toolmaze.store import Writer
+from toolmaze.sweep.grid import Player, Sweep
+from toolmaze.sweep.scenarios import TaskKey, task_key
+
+
+class Worklist:
+    """One player's trials, as far as they are known."""
+
+    def __init__(self, sweep: Sweep, player: Player, writer: Writer) -> None:
+        self.player = player
+        self.total = self.done = 0
+        self.failed: set[str] = set()  # the trials that this command left unscored
+        self._scenarios, self._writer = sweep.scenarios, writer
+        # Faults that are placed on a clean run need the whole scenario even to be planned.
+        self._outlines = not any(
+            family_of(one).aims_from_clean_run for one in sweep.scenarios.examples.values()
+        )
+        self._tasks: Collection[TaskKey] | None = None  # all
+
+    def has_work(self) -> bool:
+        """Counts the trials anew, and says whether any is left that this command has not tried."""
+        done = [self._writer.is_done(trial.id) for trial in self._trials()]
+        self.total, self.done = len(done), sum(done)
+        return self.done + len(self.failed) < self.total
+
+    def plan(self) -> None:
+        self._writer.plan(self._trials(), self._scenarios.task_sets)
+
+    def pending(self) -> Iterator[list[Trial]]:
+        """Each task's trials that are left, made only as they are asked for."""
+        for trials in self._by_task(outlines=False):
+            yield [one for one in trials if not self._writer.is_done(one.id) and one.id not in self.failed]
+
+    def scored_ids(self) -> list[str]:
+        return [trial.id for trial in self._trials() if self._writer.is_done(trial.id)]
+
+    def _trials(self) -> Iterator[Trial]:
+        return (trial for trials in self._by_task(self._outlines) for trial in trials)
+
+    def _by_task(self, outlines: bool) -> Iterator[Iterator[Trial]]:
+        for task in self._scenarios.tasks(outlines):
+            if self._tasks is None or task_key(task[0]) in self._tasks:
+                yield self.player.playable(task, self._writer.scored)
