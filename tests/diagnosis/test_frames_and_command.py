@@ -75,7 +75,8 @@ def test_figures_mark_scripted_agents_and_cope_with_nothing(found):
         "oracle (scripted), n=40",
         "retry (scripted), n=40",
     ]
-    assert list(figures.futile_retries(found).axes[0].lines[1].get_ydata()) == [25] * 4
+    dots = [line for line in figures.futile_retries(found).axes[0].lines if line.get_linestyle() == "None"]
+    assert [x for line in dots for x in line.get_xdata() if x > 0] == [25] * 4
     assert len(figures.archetypes(found).axes) == 4
     for draw in (figures.label_counts, figures.futile_retries, figures.archetypes):
         assert "Nothing to draw" in draw(examine(Run.of([]))).axes[0].texts[0].get_text()

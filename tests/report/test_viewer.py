@@ -21,7 +21,7 @@ from tests.support.stored import stored
 from toolmaze import Environment, UserError, examine, generate, load, score, viewer
 from toolmaze.analysis import Run
 from toolmaze.environment import reference_agent, scripted_episode
-from toolmaze.families.maze.task import graph
+from toolmaze.families.maze import family
 from toolmaze.families.traces.reader import read
 from toolmaze.records import ModelSettings, Objection, Reading
 from toolmaze.viewer.graph import HEIGHT, WIDTH, draw
@@ -111,7 +111,7 @@ def test_graphs_flow_left_to_right_without_overlap():
     for task in generate("paper", seed=3, tasks_per_level=4, modes=["P1"]):
         drawing = draw(task)
         boxes = {box.tool: box for box in drawing.boxes}
-        assert all(boxes[start].x < boxes[end].x for start, end, _ in graph(task).edges)
+        assert all(boxes[start].x < boxes[end].x for start, end, _ in family.graph(task).edges)
         assert all(
             0 <= b.x <= drawing.width - WIDTH and 0 <= b.y <= drawing.height - HEIGHT for b in drawing.boxes
         )

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from toolmaze.diagnosis.examination import Diagnosis, examine, holds_traces
+    from toolmaze.diagnosis.examination import Diagnosis, examine
     from toolmaze.diagnosis.rules import LABELS, Finding, diagnose
 
-__all__ = ["LABELS", "Diagnosis", "Finding", "diagnose", "examine", "holds_traces"]
+__all__ = ["LABELS", "Diagnosis", "Finding", "diagnose", "examine"]
 
 
 def __getattr__(name: str) -> Any:

@@ -174,7 +174,8 @@ class Diagnosis:
 
 
 def _columns(by: str | Sequence[str], known: list[str]) -> list[str]:
-    return [choose("column", name, known) for name in ([by] if isinstance(by, str) else by)]
+    names = [by] if isinstance(by, str) else by
+    return [choose("column", name, known) for name in names]
 
 
 def _pass_k(results: pd.DataFrame) -> dict[int, float]:
@@ -185,10 +186,6 @@ def _pass_k(results: pd.DataFrame) -> dict[int, float]:
 def _rate(results: pd.DataFrame, flags: "pd.Series[bool]", by: list[str]) -> pd.DataFrame:
     table = rate_by(results.assign(rate=flags.astype(float)), "rate", by)
     return table.rename(columns={"n": "episodes"})[[*by, "episodes", "rate", "rate_low", "rate_high"]]
-
-
-def holds_traces(path: str | Path) -> bool:
-    return not is_run_folder(path)
 
 
 def _opened(

@@ -31,12 +31,9 @@ MAX_MEGABYTES = 200
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".eval")
 _FIRST_LOOK = 1_000
 _COLLECTIONS = ("traces", "spans", "data", "results", "records", "episodes", "conversations", "runs")
-_OTHER_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
+_OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive and no whole Inspect log. Unpack it, or copy the log again",
     b"\x1f\x8b": "compressed with gzip. Unpack it",
-    b"PAR1": "a Parquet file. Save it as JSON Lines",
-    b"SQLite format": "a SQLite database. Export its traces as JSON",
-    (b"\x80\x04", b"\x80\x05"): "a pickle, which is never loaded. Save it as JSON",
 }
 
 
@@ -102,8 +99,6 @@ def _file(path: Path) -> _File:
     for mark, kind in _OTHER_FORMATS.items():
         if start.startswith(mark):
             raise UserError(f"{path} is {kind}.")
-    if path.suffix in (".pb", ".binpb"):
-        raise UserError(f"{path} is protobuf. Export the spans as OTLP JSON.")
     return _text_file(path)
 
 

@@ -16,7 +16,6 @@ from toolmaze.secrets import HIDDEN, hidden, secrets_in
 MAX_MESSAGES = 10_000
 MAX_ACTIONS = 1_000
 MAX_NUMBER = 10**9
-_CHAT = ("traj", "messages", "trajectory", "conversation", "conversations", "history", "contents", "items")
 _ADDRESS = re.compile(r"""https?://[^\s"'\\<>),]*[^\s"'\\<>),./]""")
 _MODEL_SERVER = re.compile(
     rf"(?:api[_-]?base|base[_-]?url|azure_endpoint)\W{{1,12}}({_ADDRESS.pattern})", re.I
@@ -95,8 +94,7 @@ def _declared_tools(record: Json, messages: list[Any], hide: _Hide) -> dict[str,
 
 def _messages(record: Json) -> list[Any] | None:
     """A conversation, or a logged request followed by its response."""
-    given = first(record, *_CHAT)
-    given = at(record, "outputs", "messages") if given is None else given
+    given = first(record, "traj", "messages", "trajectory", "conversation", "history", "contents", "items")
     if given is not None and not isinstance(given, list):
         raise Malformed("its messages are not a list")
     response = keyed(record.get("response")) or record
