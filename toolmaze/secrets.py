@@ -29,7 +29,7 @@ _NOT_A_CREDENTIAL = re.compile(
 )
 _SHAPE = re.compile(
     r"""(?<![\w-])(?:
-        sk-(?=[\w.-]{0,200}[\dA-Z*])[\w*.-]{11,}[\w*]
+        sk-(?=[\w.-]{0,200}[\dA-Z*]|\w{16})[\w*.-]{11,}[\w*]
       | AIza[\w-]{20,} | ya29\.[\w-]{20,} | A[KS]IA[A-Z0-9]{16}
       | (?:gsk_|hf_|xai-|csk-|nvapi-|gh[pousr]_|npm_|shpat_|dop_v1_|hvs\.)[A-Za-z0-9]{16}[\w-]*
       | (?:github_pat_|glpat-|pypi-AgE|whsec_|[sr]k_(?:live|test)_|xox[abeprs]-|xapp-)[\w-]{10,}
@@ -88,21 +88,16 @@ def _holds_a_secret(variable: str) -> bool:
 
 
 def environment_secrets() -> frozenset[str]:
-    return _secrets_of_variables(tuple(os.environ.items()), len(_named_by_user))
-
-
-@lru_cache(maxsize=1)
-def _secrets_of_variables(variables: Sequence[tuple[str, str]], _named: int) -> frozenset[str]:
     """`OPENAI_API_KEY=lm-studio` and `SORT_KEY=order_number` hold words that a reply may well use."""
     found = set()
-    for name, value in variables:
-        value = value.strip()
+    for name in os.environ:
         is_secret = _holds_a_secret(name)
-        if is_secret or name.upper().endswith("_KEY"):
+        if is_secret or name.endswith("_KEY"):
+            value = os.environ.get(name, "").strip()
             if _looks_random(value) or len(value) >= (12 if is_secret else 20):
                 found.add(value)
-        elif "://" in value:
-            found |= _in_text(value)
+        if name.endswith(("_URL", "_URI", "_DSN")):
+            found |= _in_text(os.environ.get(name, ""))
     return frozenset(found)
 
 
@@ -172,9 +167,12 @@ def _after_label(text: str, label: re.Match[str]) -> set[str]:
     return {value} if is_setting or not value.isalpha() else set()
 
 
-def secrets_in(value: Any) -> set[str]:
-    """The secrets in plain data: those of well-known shapes, those so named, and the environment's."""
-    found, held = set[str](), environment_secrets()
+def secrets_in(value: Any, held: frozenset[str] | None = None) -> set[str]:
+    """The secrets in plain data: those of well-known shapes, those so named, and the environment's.
+
+    `held` saves reading the environment, which is slow.
+    """
+    found, held = set[str](), environment_secrets() if held is None else held
     for text, is_named in _leaves(value):
         if is_named:
             found |= _named(text)
@@ -270,14 +268,14 @@ def _as_text(messages: Sequence[Json]) -> str:
     return "\n".join(text for message in messages for text, _ in _leaves(message.get("content")))
 
 
-def sealed(reply: Json, messages: Sequence[Json]) -> Json:
+def sealed(reply: Json, messages: Sequence[Json], held: frozenset[str]) -> Json:
     """A reply, fit to store. In place of a secret that it repeats, it notes where its request holds that.
 
     A resumed episode makes the same request, so `unsealed` gives its tools the real value.
     """
-    found = secrets_in(reply["message"])
+    found = secrets_in(reply["message"], held)
     for message in messages:
-        found |= _in_content(str(message.get("content")))
+        found |= _in_content(str(message.get("content")), held)
     if not found:
         return reply
     shown, places = _as_text(messages), dict[str, list[int]]()
@@ -298,9 +296,9 @@ def sealed(reply: Json, messages: Sequence[Json]) -> Json:
 
 
 @lru_cache(maxsize=1024)
-def _in_content(content: str) -> frozenset[str]:
+def _in_content(content: str, held: frozenset[str]) -> frozenset[str]:
     """Each request repeats the earlier ones' messages."""
-    return frozenset(secrets_in(content))
+    return frozenset(secrets_in(content, held))
 
 
 def unsealed(stored: Json, messages: Sequence[Json]) -> Json:

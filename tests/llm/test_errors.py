@@ -26,7 +26,7 @@ def waits(monkeypatch):
         asked.append(seconds)
         await sleep(0)
 
-    monkeypatch.setattr("toolmaze.llm.line.sleep", record)
+    monkeypatch.setattr("toolmaze.llm.retries.sleep", record)
     monkeypatch.setattr("toolmaze.llm.throttle.sleep", record)
     monkeypatch.setattr("toolmaze.llm.throttle.FIRST_WAIT", 1.0)
     return asked
@@ -216,9 +216,9 @@ def test_concurrency_backs_off_at_a_rate_limit_and_grows_again():
             await asyncio.gather(*(endpoint(Request(endpoint.model, HELLO)) for _ in range(size)))
 
         await burst(4)
-        assert endpoint.concurrency < 4
+        assert endpoint.retrier.throttle.slots.total_tokens < 4
         await burst(12)
-        assert endpoint.concurrency == 4
+        assert endpoint.retrier.throttle.slots.total_tokens == 4
 
     with Loopback([*[Fail(429)] * 4, "Hi"], latency=0.02) as server:
         on_endpoint(server.model(), two_rounds, concurrency=4)

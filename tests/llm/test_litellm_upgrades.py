@@ -1,9 +1,11 @@
 """A litellm whose private logging class has changed is used plainly, with the same results."""
 
+from unittest.mock import create_autospec
+
 import pytest
 
 from tests.support.conversing import converse, route
-from tests.support.loopback import NAMES, Say
+from tests.support.loopback import Say
 from toolmaze.llm import litellm_adapter
 from toolmaze.scoring import score
 
@@ -24,25 +26,17 @@ def lacks_what_a_call_needs():
 
 @pytest.fixture(params=[None, takes_other_arguments, lacks_what_a_call_needs])
 def changed(request, monkeypatch):
-    """litellm's own modules keep the class that they have imported, and so go on working."""
     litellm_adapter.litellm()
-    converse(["Done."])
-    from litellm.litellm_core_utils import litellm_logging
 
     class Changed:
         """Of another shape altogether."""
 
-    base = litellm_logging.Logging
+    base = litellm_adapter._logger_class()
     changed = type("Logging", (base,), request.param()) if request.param else Changed
-    litellm_adapter._recorder_class.cache_clear()
-    with monkeypatch.context() as patch:
-        patch.setattr(litellm_logging, "Logging", changed)
-        litellm_adapter._recorder_class()
-    yield
-    litellm_adapter._recorder_class.cache_clear()
+    monkeypatch.setattr(litellm_adapter, "_logger_class", lambda: changed)
 
 
-@pytest.mark.parametrize("wire", NAMES)
+@pytest.mark.parametrize("wire", ["openai", "anthropic", "responses"])
 def test_an_episode_is_played_with_no_further_request(changed, wire):
     episode, requests = converse([Say(calls=route()), "Done."], wire, pace={"max_retries": 0})
     assert (score(episode).success, len(requests)) == (True, 2)
@@ -55,5 +49,9 @@ def test_the_servers_own_body_is_still_read(changed):
     assert (episode.answer, episode.usage.repairs) == ("Done.", {"malformed_arguments": 1, "call_id": 1})
 
 
-def test_the_installed_litellm_takes_the_fast_path():
-    assert not litellm_adapter.Recording("some-model", plain=False).is_plain
+def test_the_installed_litellm_takes_the_fast_path(monkeypatch):
+    real = litellm_adapter.Recording.parameters
+    noting = create_autospec(real, side_effect=real)
+    monkeypatch.setattr(litellm_adapter.Recording, "parameters", noting)
+    converse([Say(calls=route()), "Done."])
+    assert [call.args[-1] for call in noting.call_args_list] == [False, False]

@@ -12,7 +12,7 @@ import toolmaze
 from tests.support.sweeps import wait_until
 from tests.support.tiny_models import post
 from toolmaze.errors import UserError
-from toolmaze.llm.local import check_local, serve
+from toolmaze.llm.local import local_model, serve
 from toolmaze.llm.local.weights import converted
 from toolmaze.records import ModelSettings
 
@@ -63,7 +63,7 @@ def one_task():
 )
 def test_bad_settings_get_one_line_without_the_network(hub, fields, cause):
     with pytest.raises(UserError, match=cause) as raised:
-        check_local(ModelSettings(**fields))
+        local_model(ModelSettings(**fields))
     assert "\n" not in str(raised.value)
     assert hub.asked == []
 
@@ -72,7 +72,7 @@ def test_bad_settings_get_one_line_without_the_network(hub, fields, cause):
 def test_a_bad_thread_count_is_named(monkeypatch, threads):
     monkeypatch.setenv("TOOLMAZE_THREADS", threads)
     with pytest.raises(UserError, match="TOOLMAZE_THREADS"):
-        check_local(ModelSettings(name="local/a/b"))
+        local_model(ModelSettings(name="local/a/b"))
 
 
 def test_a_file_is_served_on_loopback_and_known_by_its_hash(file, monkeypatch):
@@ -92,7 +92,7 @@ def test_a_file_that_is_no_model_gets_one_line(file, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     settings = ModelSettings(name=f"local/{file}")
     with pytest.raises(UserError, match="already converted"):
-        check_local(settings.model_copy(update={"local": {"quantization": "Q4_0"}}))
+        local_model(settings.model_copy(update={"local": {"quantization": "Q4_0"}}))
     file.write_bytes(file.read_bytes()[:-5000])
     with (
         pytest.raises(UserError, match=r"could not load .*corrupted or incomplete") as raised,
@@ -102,7 +102,7 @@ def test_a_file_that_is_no_model_gets_one_line(file, tmp_path, monkeypatch):
     assert "\n" not in str(raised.value)
     file.write_text("<html>Not found</html>")
     with pytest.raises(UserError, match="not a GGUF file"):
-        check_local(settings)
+        local_model(settings)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])

@@ -7,8 +7,6 @@ from tests.support.loopback import Loopback
 from toolmaze.agents import play
 from toolmaze.environment import scripted_episode
 from toolmaze.llm import Endpoint, Request
-from toolmaze.llm.line import Line
-from toolmaze.llm.throttle import Pace
 from toolmaze.records import Trial
 from toolmaze.suites import generate
 
@@ -41,7 +39,7 @@ def ask(model, **pace):
 
 
 def preflight_of(endpoint):
-    return Line(endpoint.once, Pace()).preflight(endpoint.model)
+    return endpoint.retrier.preflight(endpoint.model)
 
 
 def converse(script, wire="openai", *, trial=None, pace=None, **settings):

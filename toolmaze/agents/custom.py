@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from toolmaze.agents.failures import blame_for
+from toolmaze.agents.blame import blame_for
 from toolmaze.environment import Environment
 from toolmaze.environment.arguments import as_stored
 from toolmaze.errors import UserError
@@ -19,11 +19,12 @@ from toolmaze.loading import described, load_named, traceback_of
 from toolmaze.prompts import STANDARD
 from toolmaze.records import Episode, Outcome
 from toolmaze.registry import family_of
+from toolmaze.threads import Loop
 from toolmaze.toolbox import EpisodeOver, Toolbox
 
 Agent = Callable[[Toolbox], Any]
-_Ending = Future[tuple[str | None, BaseException | None]]  # what the agent returned, or what it raised
 SECONDS_TO_RESPOND = 2.0
+HELD_UP = "Another episode of this async agent blocked the event loop. Use `await toolbox.acall`."
 
 
 def load_agent(name: str) -> Agent:
@@ -45,48 +46,16 @@ def checked_agent(agent: Any, name: str) -> Agent:
     return checked
 
 
-class _AgentLoop:
-    """An event loop for async agents, apart from the sweep's so that one which blocks cannot stall that.
+_loops: list[Loop] = []
+_choosing = threading.Lock()
 
-    Episodes share it, because a client or lock that an agent's module holds belongs to a single loop.
-    """
 
-    _shared: "_AgentLoop | None" = None
-    _choosing = threading.Lock()
-
-    def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
-        self.abandoned = False
-        self.thread = threading.Thread(target=self._serve, name="toolmaze-agents", daemon=True)
-        self.thread.start()
-
-    @classmethod
-    def shared(cls) -> "_AgentLoop":
-        with cls._choosing:
-            if cls._shared is None or cls._shared.abandoned:
-                cls._shared = cls()
-            return cls._shared
-
-    def _serve(self) -> None:
-        # Leaving the runner cancels the tasks that remain. A task's sys.exit() stops a loop: restart it.
-        with suppress(BaseException), asyncio.Runner(loop_factory=lambda: self.loop):
-            while not self.abandoned:
-                with suppress(BaseException):
-                    self.loop.run_forever()
-
-    def soon(self, callback: Callable[[], object]) -> None:
-        with suppress(RuntimeError):  # it was abandoned, and has closed
-            self.loop.call_soon_threadsafe(callback)
-
-    def abandon(self) -> None:
-        if not self.abandoned:
-            self.abandoned = True
-            self.soon(self.loop.stop)
-
-    async def responds(self) -> bool:
-        answered: Future[None] = Future()
-        self.soon(lambda: answered.set_result(None))
-        return await _arrives(answered, SECONDS_TO_RESPOND)
+def _shared_loop() -> Loop:
+    """Async episodes share one, since a client that an agent's module holds belongs to a single loop."""
+    with _choosing:
+        if not _loops or _loops[0].abandoned:
+            _loops[:] = [Loop()]
+        return _loops[0]
 
 
 async def _arrives(future: Future[Any], seconds: float) -> bool:
@@ -104,22 +73,20 @@ def _interrupt(thread: threading.Thread) -> None:
 class _Run:
     """One call of an agent: on a thread of its own, and then on a loop if it turns out to be async."""
 
-    def __init__(self, agent: Agent, toolbox: Toolbox, choose_loop: Callable[[], _AgentLoop]) -> None:
-        self.ending: _Ending = Future()
-        self.host: _AgentLoop | None = None
-        self._awaitable: Any = None
+    def __init__(self, agent: Agent, toolbox: Toolbox, choose_loop: Callable[[], Loop]) -> None:
+        self.ending: Future[tuple[str | None, BaseException | None]] = Future()  # its answer, or its error
+        self.host: Loop | None = None
         self._task: asyncio.Task[None] | None = None
         self._stopped = False
         self._thread = threading.Thread(target=self._call, args=(agent, toolbox, choose_loop), daemon=True)
         self._thread.start()
 
-    def _call(self, agent: Agent, toolbox: Toolbox, choose_loop: Callable[[], _AgentLoop]) -> None:
+    def _call(self, agent: Agent, toolbox: Toolbox, choose_loop: Callable[[], Loop]) -> None:
         with suppress(BaseException):  # `stop` may raise at any line
             try:
-                answer = agent(toolbox)
-                if inspect.isawaitable(answer):
-                    self._awaitable, self.host = answer, choose_loop()
-                    self.host.soon(self._begin)
+                if inspect.isawaitable(answer := agent(toolbox)):
+                    self.host = choose_loop()
+                    self.host.start(self._await(answer, self.host))
                 else:
                     self._end(answer)
             except BaseException as error:
@@ -128,21 +95,20 @@ class _Run:
     def _end(self, answer: Any) -> None:
         self.ending.set_result((None if answer is None else str(answer), None))
 
-    def _begin(self) -> None:
-        if not self._stopped:
-            self._task = asyncio.create_task(self._await(self._awaitable))
-
-    async def _await(self, answer: Awaitable[Any]) -> None:
+    async def _await(self, answer: Awaitable[Any], host: Loop) -> None:
+        self._task = asyncio.current_task()
         try:
-            self._end(await answer)
+            if not self._stopped:
+                self._end(await answer)
         except BaseException as error:
-            if not (self.host and self.host.abandoned):  # or the error may be our own cancelling
+            if not host.abandoned:  # or the error may be our own cancelling
                 self.ending.set_result((None, error))
 
     async def was_held_up(self) -> bool:
-        """Whether its loop is blocked, and perhaps by another episode."""
-        host = self.host
-        if host is None or (not host.abandoned and await host.responds()):
+        """Whether another episode has blocked its loop. A loop that is blocked is abandoned."""
+        if (host := self.host) is None:
+            return False
+        if not host.abandoned and await _arrives(host.start(asyncio.sleep(0)), SECONDS_TO_RESPOND):
             return False
         blocks = self._task is not None and asyncio.current_task(host.loop) is self._task
         host.abandon()
@@ -152,49 +118,38 @@ class _Run:
     def stop(self) -> None:
         """Ends an agent that is still running, as far as Python can."""
         self._stopped = True
-        if self.ending.done():
-            return
-        if self.host is None:
+        if self.host is None and not self.ending.done():
             _interrupt(self._thread)
         elif self._task:
-            self.host.soon(self._task.cancel)
-        elif self.host.abandoned and inspect.iscoroutine(self._awaitable):
-            self._awaitable.close()  # it never got its turn
+            with suppress(RuntimeError):  # its loop has closed
+                self._task.get_loop().call_soon_threadsafe(self._task.cancel)
 
 
 async def run_custom(
     agent: Agent, new_environment: Callable[[], Awaitable[Environment]], seconds: float
 ) -> Episode:
     """Plays one episode. One that another's blocking held up is played again, on a loop of its own."""
-    for choose_loop in (_AgentLoop.shared, _AgentLoop):
+    for choose_loop in (_shared_loop, Loop):
         environment = await new_environment()
         run = _Run(agent, environment.toolbox, choose_loop)
         try:
             if await _arrives(run.ending, seconds):
-                return await environment.without_blocking(
-                    partial(_finished, environment, *run.ending.result())
-                )
+                finish = partial(_finished, environment, *run.ending.result())
+                return await environment.without_blocking(finish)
             detail = f"The agent did not finish within {seconds:g} s."
-            episode = await environment.without_blocking(
-                partial(environment.finish, outcome="agent_error", detail=detail)
-            )
+            finish = partial(environment.finish, outcome="agent_error", detail=detail)
+            episode = await environment.without_blocking(finish)
             if not await run.was_held_up():
                 break
-            if not family_of(
-                episode.scenario
-            ).simulated:  # its Actions were real, and are never repeated unasked
-                detail = (
-                    "Another episode of this async agent blocked the event loop. Use `await toolbox.acall`."
-                )
-                return episode.model_copy(
-                    update={"outcome": "provider_error", "detail": detail, "verdict": None}
-                )
+            if not family_of(episode.scenario).simulated:  # real Actions are never repeated unasked
+                unscored = {"outcome": "provider_error", "detail": HELD_UP, "verdict": None}
+                return episode.model_copy(update=unscored)
         except BaseException:
             await environment.without_blocking(environment.close)
             raise
         finally:
             run.stop()
-            if choose_loop is _AgentLoop and run.host:
+            if choose_loop is Loop and run.host:
                 run.host.abandon()
     return episode
 

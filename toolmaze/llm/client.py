@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
 
 from toolmaze.llm.budget import Account, Budget
 from toolmaze.llm.failures import Failure
-from toolmaze.llm.line import Line
 from toolmaze.llm.models import is_local
 from toolmaze.llm.preflight import Example
+from toolmaze.llm.retries import Retrier
 from toolmaze.llm.throttle import Pace
 from toolmaze.llm.types import Complete, Metered, ProviderError, Reply, Request, StopRun
 from toolmaze.records import Json, ModelSettings, content_id
-from toolmaze.secrets import sealed, unsealed
+from toolmaze.secrets import environment_secrets, sealed, unsealed
 from toolmaze.store import Spent
 
 _UNKNOWN = Metered()
@@ -59,7 +59,7 @@ class Client:
         self._storage, self._budget, self._send, self._share = storage, budget, send, share
         self._pace, self._witness = Pace(concurrency, max_retries, rpm, tpm), witness
         self._in_flight: dict[str, asyncio.Event] = {}
-        self._lines: dict[tuple[str, str | None], Line] = {}
+        self._retriers: dict[tuple[str, str | None], Retrier] = {}
         self.cause: Exception | None = None
         self.stopped = asyncio.Event()
 
@@ -69,9 +69,9 @@ class Client:
 
     async def preflight(self, model: ModelSettings, example: Example | None = None) -> None:
         """Raises `UserError` for a server that could not play. Its tries are booked and capped as any are."""
-        line = self._line(model)
-        for reply in await line.preflight(model, example):
-            self._note_served(model, reply, line)
+        retrier = self._retrier(model)
+        for reply in await retrier.preflight(model, example):
+            self._note_served(model, reply, retrier)
 
     def for_payer(
         self, payer: str, on_wait: Callable[[int], None] = lambda _: None, owner: str | None = None
@@ -81,12 +81,13 @@ class Client:
         Without sharing, trials that have one `owner` still find each other's replies.
         """
         counted: set[str] = set()
+        held = cache(environment_secrets)  # read once, and only if a model is asked
 
         async def complete(request: Request) -> Reply:
             # Without sharing a trial still finds its own replies, so that a resume pays for none again.
             key = request.key if self._share else content_id([owner or payer, request.key])
             try:
-                paid_by, reply = await self._obtain(key, payer, request, on_wait)
+                paid_by, reply = await self._obtain(key, payer, request, on_wait, held())
             except ProviderError:
                 raise
             except Exception as error:
@@ -100,7 +101,7 @@ class Client:
         return complete
 
     async def _obtain(
-        self, key: str, payer: str, request: Request, on_wait: Callable[[int], None]
+        self, key: str, payer: str, request: Request, on_wait: Callable[[int], None], held: frozenset[str]
     ) -> tuple[str, Reply]:
         while key in self._in_flight:  # if that call fails, the next in line tries for itself
             on_wait(1)
@@ -114,22 +115,24 @@ class Client:
             return stored[0], self._budget.priced(request.model, reply)
         self._in_flight[key] = asyncio.Event()
         try:
-            line = self._line(request.model)
-            reply = self._budget.priced(request.model, await line(request))
+            retrier = self._retrier(request.model)
+            reply = self._budget.priced(request.model, await retrier(request))
             if not reply.is_refused_request:
                 self._storage.add_reply(
-                    key, payer, sealed(reply.model_dump(exclude_defaults=True), request.messages)
+                    key, payer, sealed(reply.model_dump(exclude_defaults=True), request.messages, held)
                 )
-            self._note_served(request.model, reply, line)
+            self._note_served(request.model, reply, retrier)
             return payer, reply
         finally:
             self._in_flight.pop(key).set()
 
-    def _line(self, model: ModelSettings) -> Line:
-        if (server := (model.name, model.api_base)) not in self._lines:
+    def _retrier(self, model: ModelSettings) -> Retrier:
+        if (server := (model.name, model.api_base)) not in self._retriers:
             account = Account(self._budget, model)
-            self._lines[server] = Line(partial(self._try, account), self._pace, partial(self._check, account))
-        return self._lines[server]
+            self._retriers[server] = Retrier(
+                partial(self._try, account), self._pace, partial(self._check, account)
+            )
+        return self._retriers[server]
 
     def _check(self, account: Account) -> None:
         """Comes just before each try, so that only those in flight can overshoot a cap."""
@@ -174,9 +177,9 @@ class Client:
         if flaw := account.flaw(spent, answered):
             self.stop(flaw)
 
-    def _note_served(self, model: ModelSettings, reply: Reply, line: Line) -> None:
+    def _note_served(self, model: ModelSettings, reply: Reply, retrier: Retrier) -> None:
         if self._witness and not is_local(model):  # a local model's provenance says more
-            self._witness.served(model.name, reply, line.fitter.notes)
+            self._witness.served(model.name, reply, list(retrier.quirks.notes.values()))
 
 
 def _as_read_today(stored: Json) -> Reply | None:

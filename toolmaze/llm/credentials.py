@@ -2,35 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from toolmaze.errors import UserError
 from toolmaze.records import ModelSettings
-from toolmaze.secrets import is_secret_name, secrets_in, treat_as_secret
+from toolmaze.secrets import secrets_in, treat_as_secret
 
 # The second is litellm's own spelling.
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}|^os\.environ/([A-Za-z_]\w*)$")
-_SCHEME = re.compile(r"(bearer|basic|token|key|api-key)?\s*", re.I)
-_SECRET_IN_TRANSPORT = re.compile(
-    r"auth|cookie|secret|token|(api|access).?key|^(key|sig|signature|code|pass)$", re.I
-)
-_NOT_SECRET = re.compile(r"(cache|idempotency|routing)[_-]key$", re.I)
 _RANDOM_RUN = r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}"
 _RANDOM = re.compile(_RANDOM_RUN + r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_CREDENTIAL = re.compile(rf"(?i:^(bearer|basic) )|{_RANDOM_RUN}")
+_NAMES_A_KEY = re.compile(r"(?<!cache.)(?<!idempotency.)(?<!routing.)key$|^(sig|signature|code|pass)$", re.I)
 _NAMES_AN_ID = re.compile(r"(organization|project|[_-]id)$", re.I)
 _IDS_IN_PATH = ("cloudflare.com", "scaleway.ai", "googleapis.com")  # these put an account's id there
-
-
-def expanded(value: Any) -> Any:
-    """A copy of plain data in which each `${NAME}` is that environment variable's value."""
-    if isinstance(value, dict):
-        return {name: expanded(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [expanded(item) for item in value]
-    return _VARIABLE.sub(_value_of, value) if isinstance(value, str) else value
 
 
 def _value_of(variable: re.Match[str]) -> str:
@@ -39,6 +25,15 @@ def _value_of(variable: re.Match[str]) -> str:
         raise UserError(f"The model's settings name the variable {name}, which is not set. Set it.")
     treat_as_secret(name)
     return value
+
+
+def expanded(value: Any, value_of: Callable[[re.Match[str]], str] = _value_of) -> Any:
+    """A copy of plain data in which each `${NAME}` is that environment variable's value."""
+    if isinstance(value, dict):
+        return {name: expanded(item, value_of) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [expanded(item, value_of) for item in value]
+    return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
 
 
 def with_key_from(model: ModelSettings, variable: str | None) -> ModelSettings:
@@ -51,8 +46,11 @@ def with_key_from(model: ModelSettings, variable: str | None) -> ModelSettings:
 
 
 def refuse_secrets(settings: ModelSettings) -> None:
-    for name, value, in_transport in _leaves(settings.options):
-        if _is_secret(name, value, in_transport):
+    """A refusal costs little, so this is warier than the finder: in a header, any random text counts."""
+    for name, value in settings.options.items():
+        literal = expanded(value, lambda _: "")
+        fields = literal if isinstance(literal, dict) and name.endswith(("headers", "query")) else {}
+        if secrets_in({name: literal}) or any(_is_a_key(*field) for field in fields.items()):
             raise UserError(
                 f"Options are saved with the run, so {name!r} cannot hold a secret. "
                 "Set it in the environment, and write '${NAME}' in its place."
@@ -64,35 +62,9 @@ def refuse_secrets(settings: ModelSettings) -> None:
         )
 
 
-def _leaves(value: Any, name: str = "", in_transport: bool = False) -> Iterator[tuple[str, Any, bool]]:
-    """Each value with its name, and whether it is a header or a part of the query."""
-    in_transport = in_transport or name.endswith(("headers", "query"))
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _leaves(item, str(key), in_transport)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _leaves(item, name, in_transport)
-    else:
-        yield name, value, in_transport
-
-
-def _is_secret(name: str, value: Any, in_transport: bool) -> bool:
-    if value is None or isinstance(value, bool):
-        return False
-    literal = _VARIABLE.sub("", str(value))
-    if _SCHEME.fullmatch(literal):
-        return False
-    if secrets_in(literal):
-        return True
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
-    if in_transport and _SECRET_IN_TRANSPORT.search(name):
-        return True
-    if in_transport and _CREDENTIAL.search(literal) and not _NAMES_AN_ID.search(name):
-        return True
-    return is_secret_name(name) or (
-        words.lower().endswith(("_key", "-key")) and not _NOT_SECRET.search(words)
-    )
+def _is_a_key(name: str, value: Any) -> bool:
+    is_random = re.search(_RANDOM_RUN, str(value)) and not _NAMES_AN_ID.search(name)
+    return bool(is_random or (value and _NAMES_A_KEY.search(name)))
 
 
 def holds_a_key(api_base: str) -> bool:
@@ -100,12 +72,9 @@ def holds_a_key(api_base: str) -> bool:
         address = urlsplit(_VARIABLE.sub("", api_base))
     except ValueError:
         return False  # it is refused as no address
-    query = parse_qsl(address.query)
     if address.password or (address.username and address.password is None):
         return True
-    if any(_is_secret(name, value, True) for name, value in query):
-        return True
     rest = unquote(f"{address.path} {address.query} {address.fragment}")
-    if secrets_in(f"{address.netloc} {rest}"):
+    if secrets_in(f"{address.netloc} {rest}") or any(_is_a_key(*field) for field in parse_qsl(address.query)):
         return True
     return bool(_RANDOM.search(rest)) and not (address.hostname or "").endswith(_IDS_IN_PATH)

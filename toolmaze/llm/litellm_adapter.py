@@ -41,75 +41,40 @@ def litellm() -> Any:
     return library
 
 
+def _logger_class() -> Any:
+    from litellm.litellm_core_utils.litellm_logging import Logging
+
+    return Logging
+
+
 class Recording:
-    """What passes during one call: give litellm the `parameters`, then read `sent` and `body`.
+    """What passes during one call: give litellm the `parameters`, then read `sent` and `body`."""
 
-    It uses a subclass of litellm's private logging class, which is faster. If `plain`, or if that class has
-    changed, it uses the public hook.
-    """
-
-    def __init__(self, model: str, plain: bool) -> None:
+    def __init__(self) -> None:
         self.sent = False
         self.body: Any = None  # the reply as the server sent it
-        recorder = None if plain else _new_recorder(model, self)
-        self.is_plain = recorder is None
-        self.parameters = {"logger_fn": self._note} if self.is_plain else {"litellm_logging_obj": recorder}
+
+    def parameters(self, model: str, plain: bool) -> Json:
+        """litellm's public hook if `plain`. Else its private logger, without its slow pricing and logging."""
+        if plain:
+            return {"logger_fn": self._note}
+        call = {"call_type": "acompletion", "litellm_call_id": str(uuid4()), "function_id": ""}
+        logger = _logger_class()(model, [], False, start_time=datetime.now(), **call)
+        for name, stand_in in {
+            "pre_call": lambda *_, **__: self._note({}),
+            "post_call": self._receive,
+            "response_cost_calculator": lambda *_, **__: None,
+            "claim_async_success_log": lambda: False,
+            "handle_sync_success_callbacks_for_async_calls": lambda *_, **__: None,
+        }.items():
+            setattr(logger, name, stand_in)
+        return {"litellm_logging_obj": logger}
 
     def _note(self, details: Json) -> None:
         self.sent = True
         if details.get("log_event_type") == "post_api_call":
-            self.receive(details.get("original_response"))
+            self._receive(details.get("original_response"))
 
-    def receive(self, body: Any) -> None:
-        if isinstance(body, str | bytes | dict):  # some routes also report the coroutine that will fetch it
-            self.body = body
-
-
-def _new_recorder(model: str, recording: Recording) -> Any:
-    try:
-        recorder = _recorder_class()(
-            model=model,
-            messages=[],
-            stream=False,
-            call_type="acompletion",
-            start_time=datetime.now(),
-            litellm_call_id=str(uuid4()),
-            function_id="",
-        )
-        recorder.recording = recording
-    except Exception:  # there is no class, or it takes other arguments
-        return None
-    return recorder
-
-
-@cache
-def _recorder_class() -> Any:
-    """None if litellm's class is gone, or lacks a method that is replaced here."""
-    litellm()
-    try:
-        from litellm.litellm_core_utils.litellm_logging import Logging
-    except ImportError:
-        return None
-
-    class Recorder(Logging):
-        """Leaves out litellm's pricing and logging of each call, which take much of its time."""
-
-        recording: Recording
-
-        def pre_call(self, *_: Any, **__: Any) -> None:
-            self.recording.sent = True
-
-        def post_call(self, original_response: Any, *_: Any, **__: Any) -> None:
-            self.recording.receive(original_response)
-
-        def response_cost_calculator(self, *_: Any, **__: Any) -> None:
-            return None
-
-        def claim_async_success_log(self) -> bool:
-            return False
-
-        def handle_sync_success_callbacks_for_async_calls(self, *_: Any, **__: Any) -> None:
-            return None
-
-    replaced = (name for name, member in vars(Recorder).items() if callable(member))
-    return Recorder if all(hasattr(Logging, name) for name in replaced) else None
+    def _receive(self, original_response: Any, *_: Any, **__: Any) -> None:
+        if isinstance(original_response, str | bytes | dict):  # some routes report a coroutine too
+            self.body = original_response

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from toolmaze.errors import UserError
 from toolmaze.llm.credentials import expanded, holds_a_key, refuse_secrets
 from toolmaze.llm.litellm_adapter import litellm
-from toolmaze.llm.local import check_local, with_thinking_settled
+from toolmaze.llm.local import local_model, with_thinking_settled
 from toolmaze.records import Json, ModelSettings
 from toolmaze.secrets import is_secret_name
 
@@ -20,9 +20,9 @@ UNFIT_PROVIDERS = {
 }
 # These find credentials in files and cloud metadata too, so only a request can tell that none is there.
 AMBIENT_CREDENTIALS = ("azure", "azure_ai", "bedrock", "sagemaker", "vertex_ai", "ollama_chat")
-OWN_SERVERS = ("hosted_vllm", "lm_studio", "openai_like")  # without an address, litellm turns to OpenAI's
 # The keys of these belong to no company's service, but to the server that the user runs.
-SELF_HOSTED = (*OWN_SERVERS, "litellm_proxy", "llamafile", "xinference")
+# Without an address, litellm turns to OpenAI's.
+SELF_HOSTED = ("hosted_vllm", "lm_studio", "openai_like", "litellm_proxy", "llamafile", "xinference")
 # Where a provider's key may go, for those whose address litellm does not tell.
 _HOSTS = {
     "openai": r"(\w+\.)?api\.openai\.com",
@@ -202,15 +202,12 @@ def key_for(settings: ModelSettings) -> str | None:
     route = route_of(settings.name, settings.api_base)
     if not may_get_the_key(route, address_of(settings)) or missing_keys(route):
         return NO_KEY
-    if route.provider in SELF_HOSTED:  # for want of a key, litellm would send some of them OPENAI_API_KEY
-        return os.environ.get(f"{route.provider.upper()}_API_KEY", "").strip() or NO_KEY
-    if route.provider in litellm().openai_compatible_providers and route.provider not in AMBIENT_CREDENTIALS:
-        return (
-            litellm().get_llm_provider(route.name)[2]
-            or os.environ.get(f"{route.provider.upper()}_API_KEY")
-            or NO_KEY
-        )
-    return None
+    may_borrow = route.provider in (*SELF_HOSTED, *litellm().openai_compatible_providers)
+    if not may_borrow or route.provider in AMBIENT_CREDENTIALS:
+        return None
+    # For want of a key of their own, litellm would send these OPENAI_API_KEY.
+    own = os.environ.get(f"{route.provider.upper()}_API_KEY", "").strip()
+    return litellm().get_llm_provider(route.name)[2] or own or NO_KEY
 
 
 def check_model(settings: ModelSettings) -> None:
@@ -227,7 +224,7 @@ def check_usable(settings: ModelSettings) -> None:
     if is_local(settings):
         if settings.api_base:
             raise UserError(f"{settings.name} starts a server of its own. Remove --api-base.")
-        check_local(settings)
+        local_model(settings)
         return
     if settings.local:
         raise UserError(f"{settings.name} is not a local/ model. Remove its `local` settings.")

@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from time import monotonic
 
+from anyio import CapacityLimiter
+
 from toolmaze.llm.failures import Failure
 
 MINUTE = 61.0  # with a margin, since the server sees each request a little early or late
@@ -44,23 +46,17 @@ class Throttle:
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
         self._limit = float(pace.concurrency)
-        self._running = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self.slots = CapacityLimiter(pace.concurrency)
         self._next_in_line = asyncio.Lock()
         self._not_before = 0.0
         self._pauses = 0
         self._minute: deque[Turn] = deque()
         self.pauses_in_vain = 0  # since the last reply
 
-    @property
-    def limit(self) -> int:
-        return int(self._limit)
-
     @asynccontextmanager
     async def turn(self, tokens: int, check: Callable[[], None]) -> AsyncIterator[Turn]:
         """Waits until a request of about `tokens` may go. `check` raises if it need not go at all."""
-        await self._enter()
-        try:
+        async with self.slots:
             turn = await self._paced(Turn(tokens), check)
             pauses = self._pauses
             try:
@@ -69,10 +65,12 @@ class Throttle:
                 if failure.kind == "rate_limit":
                     self._pause(failure.retry_after, is_new=pauses == self._pauses)
                 raise
-            self._limit = min(self._pace.concurrency, self._limit + 1 / self._limit)
+            self._allow(self._limit + 1 / self._limit)
             self.pauses_in_vain = 0
-        finally:
-            self._leave()
+
+    def _allow(self, at_once: float) -> None:
+        self._limit = min(max(1.0, at_once), self._pace.concurrency)
+        self.slots.total_tokens = int(self._limit)
 
     def _pause(self, asked: float | None, is_new: bool) -> None:
         """Requests that were sent together meet the same limit, which counts once."""
@@ -80,7 +78,7 @@ class Throttle:
         if is_new:
             if asked is None or self.pauses_in_vain:  # the server's own figure did not help last time
                 wait = max(wait, backoff(self.pauses_in_vain) * random.uniform(1, 1.25))
-            self._limit = max(1.0, min(self._limit, self._running) / 2)
+            self._allow(min(self._limit, self.slots.borrowed_tokens) / 2)
             self._pauses += 1
             self.pauses_in_vain += 1
         self._not_before = max(self._not_before, monotonic() + wait)
@@ -105,24 +103,3 @@ class Throttle:
         if self._minute and turn.tokens + sum(one.tokens for one in self._minute) > (self._pace.tpm or 0):
             return self._minute[0].time + MINUTE - now
         return 0.0
-
-    async def _enter(self) -> None:
-        place = asyncio.get_running_loop().create_future()
-        self._waiting.append(place)
-        self._admit()
-        try:
-            await place
-        except asyncio.CancelledError:
-            if not place.cancelled():
-                self._leave()
-            raise
-
-    def _leave(self) -> None:
-        self._running -= 1
-        self._admit()
-
-    def _admit(self) -> None:
-        while self._waiting and self._running < self.limit:
-            if not (place := self._waiting.popleft()).cancelled():
-                self._running += 1
-                place.set_result(None)

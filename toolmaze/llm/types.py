@@ -20,8 +20,8 @@ _REASONING = re.compile(
 _OPENED_LATE = re.compile(r"\s*[^<\s][^<]*<(think|thinking|thought|reasoning)>")
 
 
-class Fit(NamedTuple):
-    """How a request is changed on the wire so that its server takes it."""
+class Changes(NamedTuple):
+    """How a request is changed as it is sent, so that its server takes it. No part of its key."""
 
     max_tokens: int | None = None  # in place of the model's own
     cap_name: str = "max_tokens"
@@ -36,7 +36,7 @@ class Request:
     messages: Sequence[Json]
     tools: Sequence[Json] = ()
     repeat: int = 0
-    fit: Fit = Fit()  # noqa: RUF009 (it is immutable)
+    changes: Changes = Changes()  # noqa: RUF009 (it is immutable)
 
     @cached_property
     def key(self) -> str:
@@ -46,7 +46,7 @@ class Request:
 
     @property
     def max_tokens(self) -> int:
-        return self.fit.max_tokens or self.model.max_tokens
+        return self.changes.max_tokens or self.model.max_tokens
 
     @cached_property
     def size(self) -> int:
@@ -68,6 +68,10 @@ class Metered(Record):
     @property
     def is_counted(self) -> bool:
         return self.prompt_tokens is not None and self.completion_tokens is not None
+
+    @property
+    def tokens(self) -> int:
+        return (self.prompt_tokens or 0) + (self.completion_tokens or 0)
 
 
 class Reply(Metered):

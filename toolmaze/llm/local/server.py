@@ -15,8 +15,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from toolmaze.errors import UserError
-from toolmaze.llm.local.settings import local_model
-from toolmaze.llm.local.template import TODAY, template_of
+from toolmaze.llm.local.settings import TODAY, local_model, template_of
 from toolmaze.llm.local.weights import CONVERSION, converted
 from toolmaze.records import Json, ModelSettings
 

@@ -62,7 +62,7 @@ def _fetch_and_convert(name: str, quantization: str, folder: Path, suffix: str) 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
     """Turns whatever is wrong with a model's downloaded files into one line."""
-    from toolmaze.llm.local.vocabulary import Unsupported
+    from toolmaze.llm.local.convert import Unsupported
 
     try:
         yield

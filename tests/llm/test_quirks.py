@@ -153,4 +153,4 @@ def test_reasoning_goes_back_in_the_form_that_the_server_accepts(name, failure, 
 
 def test_a_fit_is_no_part_of_a_requests_key():
     request = Request(ModelSettings(name="openai/mine"), [])
-    assert Request(request.model, [], fit=request.fit._replace(max_tokens=5)).key == request.key
+    assert Request(request.model, [], changes=request.changes._replace(max_tokens=5)).key == request.key

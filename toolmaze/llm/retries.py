@@ -12,11 +12,11 @@ from functools import partial
 
 from toolmaze.errors import UserError
 from toolmaze.llm.failures import Failure
-from toolmaze.llm.fitting import BYTES_IN_A_TOKEN, Fitter, is_opening
 from toolmaze.llm.models import NO_TEMPERATURE
 from toolmaze.llm.preflight import Example, two_turns
+from toolmaze.llm.quirks import BYTES_IN_A_TOKEN, Quirks, is_opening, with_lower_cap
 from toolmaze.llm.throttle import Pace, Throttle, backoff
-from toolmaze.llm.types import Complete, Metered, ProviderError, Reply, Request, StopRun
+from toolmaze.llm.types import Complete, ProviderError, Reply, Request, StopRun
 from toolmaze.records import ModelSettings
 
 LONGEST_RETRY_AFTER = 900.0  # a longer one is a spent quota by another name
@@ -33,16 +33,15 @@ _STOPS = {
 }
 
 
-class Line:
+class Retrier:
     """`send` makes one try and raises `Failure`. `check` is called before each, and raises to prevent it."""
 
     def __init__(self, send: Complete, pace: Pace, check: Callable[[], None] = lambda: None) -> None:
-        self.throttle, self.fitter = Throttle(pace), Fitter()
+        self.throttle, self.quirks = Throttle(pace), Quirks()
         self._send, self._pace, self._check = send, pace, check
         self._stop: str | None = None
         self._last_tokens = 0
-        self._has_answered = False
-        self._longest_taken = 0  # bytes
+        self._longest_taken = 0  # in bytes
 
     async def __call__(self, request: Request) -> Reply:
         """Raises `ProviderError` if this request failed, and `StopRun` if every other one would too."""
@@ -68,24 +67,22 @@ class Line:
 
     def _error(self, model: ModelSettings, failure: Failure) -> Exception:
         # Once the settings have been taken, a refusal that seems to name one is about this request alone.
-        if failure.kind in _STOPS or (failure.kind == "setting" and not self._has_answered):
+        if failure.kind in _STOPS or (failure.kind == "setting" and not self._longest_taken):
             self._stop = self._stop or _explained(model, failure)
         return StopRun(self._stop) if self._stop else ProviderError(str(failure))
 
     async def _with_retries(self, request: Request, wait_for_server: bool = True) -> Reply:
+        most = {"transient": self._pace.max_retries, "unreachable": self._pace.max_retries}
+        if not wait_for_server:
+            most["unreachable"] = min(1, self._pace.max_retries)
         retries, too_long = 0, None
         while True:
             try:
-                reply = await self._try(request := self.fitter.fitted(request))
+                reply = await self._try(request := self.quirks.applied(request))
+                break
             except Failure as failure:
-                refitted = self.fitter.refitted(request, failure)
-                if not refitted and failure.kind in ("refused", "setting"):
-                    is_known = too_long and _wording(failure) == _wording(too_long)
-                    if is_known or await self._length_was_the_cause(request, failure):
-                        failure.kind = "context_overflow"
-                        refitted = self.fitter.with_half_the_cap(request)  # which the server may count
-                if refitted:
-                    request, too_long = refitted, failure if failure.kind == "context_overflow" else too_long
+                if changed := await self._changed(request, failure, too_long):
+                    request, too_long = changed, failure if failure.kind == "context_overflow" else too_long
                 elif failure.kind in ("context_overflow", "unparsed_call"):
                     return _the_models_own(request, failure)
                 elif (wait := failure.retry_after or 0) > LONGEST_RETRY_AFTER:
@@ -94,19 +91,32 @@ class Line:
                     if self.throttle.pauses_in_vain > max(self._pace.max_retries, FEWEST_PAUSES):
                         raise
                 elif failure.kind != "internals":
-                    if retries >= self._retries_for(failure, wait_for_server):
+                    if retries >= most.get(failure.kind, 0):
                         raise
                     await sleep(_wait(retries, failure.retry_after))
                     retries += 1
-                continue
-            self._has_answered = True
-            self._longest_taken = max(self._longest_taken, request.size)
-            if too_long:
-                self.fitter.took(request, too_long)
-            if reply.finish == "truncated" and request.fit.max_tokens:
-                detail = f"The context had room for {request.max_tokens:,} tokens, and the reply filled it."
-                return reply.model_copy(update={"finish": "context_overflow", "detail": detail})
-            return reply
+        self._longest_taken = max(self._longest_taken, request.size)
+        if too_long:
+            self.quirks.took_a_lower_cap(request, str(too_long))
+        if reply.finish == "truncated" and request.changes.max_tokens:
+            detail = f"The context had room for {request.max_tokens:,} tokens, and the reply filled it."
+            return reply.model_copy(update={"finish": "context_overflow", "detail": detail})
+        return reply
+
+    async def _changed(self, sent: Request, failure: Failure, too_long: Failure | None) -> Request | None:
+        """The request in a form that the server may take. A failure that proves an overflow is marked so."""
+        refusal = str(failure)
+        if failure.kind == "context_overflow" and self.quirks.may_count_the_cap(sent, refusal):
+            return with_lower_cap(sent, refusal)
+        if failure.kind not in ("refused", "setting"):
+            return None
+        if renamed := self.quirks.with_other_names(sent, refusal):
+            return renamed
+        is_known = too_long and _wording(failure) == _wording(too_long)
+        if is_known or await self._length_was_the_cause(sent, failure):
+            failure.kind = "context_overflow"
+            return with_lower_cap(sent, refusal)
+        return None
 
     async def _length_was_the_cause(self, refused: Request, refusal: Failure) -> bool:
         """Tests a refusal whose words do not tell. The request before it is sent again, padded and plain.
@@ -114,7 +124,7 @@ class Line:
         It was the length if the padding alone brings the same refusal.
         """
         turns = [place for place, message in enumerate(refused.messages) if message["role"] == "assistant"]
-        if not turns or not turns[-1] or (refused.size <= self._longest_taken and not self.fitter.notes):
+        if not turns or not turns[-1] or (refused.size <= self._longest_taken and not self.quirks.notes):
             return False
         *earlier, last = refused.messages[: turns[-1]]
         plain = replace(refused, messages=[*earlier, last])
@@ -129,11 +139,6 @@ class Line:
             return _wording(failure)
         return None
 
-    def _retries_for(self, failure: Failure, wait_for_server: bool) -> int:
-        if failure.kind == "unreachable" and not wait_for_server:
-            return min(1, self._pace.max_retries)
-        return self._pace.max_retries if failure.kind in ("transient", "unreachable") else 0
-
     def _may_go_on(self) -> None:
         if self._stop:
             raise StopRun(self._stop)
@@ -145,19 +150,15 @@ class Line:
             try:
                 reply = await self._send(request)
             except Failure as failure:
-                turn.tokens = (_tokens(failure.used) or expected) if failure.used else 0
+                turn.tokens = (failure.used.tokens or expected) if failure.used else 0
                 raise
-            turn.tokens = self._last_tokens = _tokens(reply) or expected
+            turn.tokens = self._last_tokens = reply.tokens or expected
             return reply
 
 
 def _wording(failure: Failure) -> str:
     """Without the counts and ids, which differ from one request to the next."""
     return re.sub(r"[\w,.-]*\d[\w,.-]*", "", str(failure), flags=re.ASCII)
-
-
-def _tokens(used: Metered) -> int:
-    return (used.prompt_tokens or 0) + (used.completion_tokens or 0)
 
 
 def _the_models_own(request: Request, failure: Failure) -> Reply:
