@@ -313,7 +313,6 @@ def unsealed(stored: Json, messages: Sequence[Json]) -> Json:
 
 
 SECRET_NAME = re.compile(r"(^|_)(key|secret|password|token)$", re.I)
-SHORTEST_KEY = 6
 
 
 def episode_without_keys(data: bytes) -> bytes:

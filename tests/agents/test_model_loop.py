@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.conversing import converse, route, scenario
 from tests.support.loopback import Loopback, Say, call
-from toolmaze.agents import check_trial, play
+from toolmaze.agents.play import check_trial, play
 from toolmaze.errors import UserError
 from toolmaze.llm import Reply
 from toolmaze.prompts import PROMPTS

@@ -10,7 +10,7 @@ import requests
 
 from tests.support.conversing import route, scenario
 from tests.support.loopback import RESET, Fail, Loopback
-from toolmaze.agents import check_trial, play
+from toolmaze.agents.play import check_trial, play
 from toolmaze.errors import UserError
 from toolmaze.llm import ProviderError
 from toolmaze.records import Trial

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.conversing import ask, on_endpoint, preflight_of, route, scenario
 from tests.support.loopback import Loopback, Say
-from toolmaze.agents import play
+from toolmaze.agents.play import play
 from toolmaze.errors import UserError
 from toolmaze.llm import StopRun
 from toolmaze.llm.local import LocalServer

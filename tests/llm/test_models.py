@@ -114,7 +114,7 @@ def test_control_tokens_count_as_text():
 def test_keys_are_hidden_by_value_and_by_shape(monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "a/made+up/value")
     text = "a/made+up/value a%2Fmade%2Bup%2Fvalue Bearer abcdefghijklmnop "
-        "/v1?key=xyz12345&a=1 sk-abc***********wxyz"
+    text += "/v1?key=xyz12345&a=1 sk-abc***********wxyz"
     assert scrubbed(text) == "[hidden] [hidden] Bearer [hidden] /v1?key=[hidden]&a=1 [hidden]"
     assert scrubbed("task-force-meeting-notes") == "task-force-meeting-notes"
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.conversing import converse, on_endpoint, route, scenario
 from tests.support.loopback import NAMES, Fail, Loopback, Raw, Say, call
-from toolmaze.agents import play
+from toolmaze.agents.play import play
 from toolmaze.llm import Reply
 from toolmaze.records import Episode, Trial
 from toolmaze.scoring import score

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 import toolmaze
 from tests.support.tiny_models import THINKING_TEMPLATE, TinyModel, post
 from toolmaze.errors import UserError
-from toolmaze.families.maze.values import EPOCH
+from toolmaze.families.maze.definitions import EPOCH
 from toolmaze.llm import effective_settings, json_format
 from toolmaze.llm.local import has_tool_template, serve
 from toolmaze.llm.local.weights import converted

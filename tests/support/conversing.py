@@ -4,7 +4,7 @@ import asyncio
 from functools import cache
 
 from tests.support.loopback import Loopback
-from toolmaze.agents import play
+from toolmaze.agents.play import play
 from toolmaze.environment import scripted_episode
 from toolmaze.llm import Endpoint, Request
 from toolmaze.records import Trial
