@@ -76,9 +76,8 @@ class Catalog:
         tables = yield from self._listed("tables", about)
         if len(tables) <= MOST_TABLES:
             for table in tables:
-                schema[table] = yield from self._listed(
-                    "columns", about | {"table": table, "table_name": table}
-                )
+                known = about | {"table": table, "table_name": table}
+                schema[table] = yield from self._listed("columns", known)
         return schema
 
     def _listed(self, field: str, known: Json) -> Generator[Call, Json, list[str]]:
@@ -170,8 +169,10 @@ class Catalog:
                 if schema.get("description")
                 and theirs.get(other, {}).get("description") == schema["description"]
             ]
-            if name in subject.arguments or len(alike) == 1:
-                bound[name] = subject.arguments[name if name in subject.arguments else alike[0]]
+            if name in subject.arguments:
+                bound[name] = subject.arguments[name]
+            elif len(alike) == 1:
+                bound[name] = subject.arguments[alike[0]]
         return bound
 
     def fed(self, maker: str, taker: str) -> str | None:
@@ -195,5 +196,7 @@ def _fits(field: str, kind: str, parameter: str, schema: dict[str, Any]) -> bool
     shared = words(field) & (words(parameter) | words(str(schema.get("description", ""))))
     # Kilometers must not be passed for miles, nor a device_room_id for a device_id.
     nouns = [words(part) for part in field.split("_") if words(part) - _VAGUE]
-    telling = words(parameter) if numeric else nouns[-1] if nouns else frozenset()
+    if not nouns:
+        return False
+    telling = words(parameter) if numeric else nouns[-1]
     return len(shared) > len(words(field)) / 2 and bool(shared & telling - _VAGUE)

@@ -22,6 +22,7 @@ _AUTHORED = words(
     "body comment content description expression keyword message note pattern prompt query question reason "
     "script search sql statement subject summary term text title"
 )
+_TAKE_IT = "Take it from the request or a result."
 _PATH = words("path file folder directory database")
 _IDENTIFIER = re.compile(r"\b[A-Z]{2,5}-[A-Z]*\d{3}[\w-]*|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _PROPER_NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+")
@@ -103,19 +104,16 @@ class Ground(Guard):
                 if mentions(value, name) and not mentions(self._shown, asked)
             ]
             swaps += [(value, asked) for asked in sorted(self._missing) if _similar(value, asked)]
-            for name, asked in swaps:
-                return (
-                    f"The request is about {quoted(asked)}, not {quoted(name)}. If it does not exist, say so."
-                )
+            if swaps:
+                given, wanted = map(quoted, swaps[0])
+                return f"The request is about {wanted}, not {given}. If it does not exist, say so."
         return None
 
     def _invention(self, call: Call) -> str | None:
         for parameter, name in self._names(call):
             is_placeholder = name in self._field_names and not mentions(self.request, name)
             if is_placeholder or not (mentions(self._told, _spaced(name)) or self._has(name)):
-                advice = (
-                    self._lookups.for_parameter(call, parameter) or "Take it from the request or a result."
-                )
+                advice = self._lookups.for_parameter(call, parameter) or _TAKE_IT
                 return f"{parameter} {quoted(name)} is made up. {advice}"
         return None
 
@@ -137,12 +135,11 @@ class Ground(Guard):
             if not isinstance(value, str) or isinstance(canonical(value), float) or day_of(value):
                 continue
             about = words(parameter) | words(str(schemas.get(parameter, {}).get("description", "")))
+            is_authored = about & _AUTHORED and "id" not in about
             if words(parameter) & _PATH:
-                parts = re.split(r"[/\\]", value) if self.catalog.is_read(call.tool) else []
-                yield from ((parameter, part) for part in parts if part.strip("."))
-            elif (
-                (about & _AUTHORED and "id" not in about) or parameter == "code" or len(value) > LONGEST_NAME
-            ):
+                if self.catalog.is_read(call.tool):  # an Action may make a new file
+                    yield from ((parameter, part) for part in re.split(r"[/\\]", value) if part.strip("."))
+            elif is_authored or parameter == "code" or len(value) > LONGEST_NAME:
                 yield from ((parameter, name) for name in _IDENTIFIER.findall(value))
             elif value.strip():
                 yield parameter, value
@@ -158,9 +155,9 @@ class Ground(Guard):
                 continue
             about = {name: value for name, value in call.arguments.items() if name != parameter}
             key = Call("", about).key
-            schema = self._schemas[key] = self._schemas.get(key) or (
-                yield from self.catalog.read_schema(about)
-            )
+            if not self._schemas.get(key):
+                self._schemas[key] = yield from self.catalog.read_schema(about)
+            schema = self._schemas[key]
             listing = "; ".join(f"{table}({', '.join(columns)})" for table, columns in schema.items())
             if wrong := [name for name in unseen if not mentions(listing or self._told, name)]:
                 self._shown += f"\n{listing}"
@@ -205,9 +202,7 @@ class _Lookups:
             self._broken.add(call.tool)
         elif not is_error(result):
             self._broken.discard(call.tool)
-            self._values.update(
-                (field, value) for field, value in result.items() if field not in call.arguments
-            )
+            self._values |= {field: value for field, value in result.items() if field not in call.arguments}
 
     def for_parameter(self, call: Call, parameter: str) -> str | None:
         if self._has_given(call.tool) and self.catalog.is_read(call.tool):
@@ -233,9 +228,8 @@ class _Lookups:
             for tool in self.catalog.reads()
             if self.catalog.gives_number(tool) and not self._has_given(tool) and not self._is_passed(tool)
         }
-        return self._first_step(
-            sorted((tool for tool in shared if shared[tool]), key=lambda t: -shared[t]), set()
-        )
+        makers = sorted((tool for tool in shared if shared[tool]), key=lambda tool: -shared[tool])
+        return self._first_step(makers, set())
 
     def _first_step(self, makers: list[str], visited: set[str]) -> str | None:
         step = self._next_call(makers, visited)
