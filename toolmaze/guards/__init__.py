@@ -2,9 +2,9 @@
 
 from toolmaze.guards.contracts import Contracts
 from toolmaze.guards.critic import with_critic
-from toolmaze.guards.guard_registry import check_guards, shipped, tool_guards
+from toolmaze.guards.guard_registry import shipped, tool_guards
 from toolmaze.guards.wrap import guard_tools
 
 VERSIONS = {name: kind.version for name, kind in shipped().items()}
 
-__all__ = ["VERSIONS", "Contracts", "check_guards", "guard_tools", "tool_guards", "with_critic"]
+__all__ = ["VERSIONS", "Contracts", "guard_tools", "tool_guards", "with_critic"]
