@@ -56,6 +56,34 @@ def test_versions_of_an_agent_are_numbered_in_the_order_of_play(careful, tmp_pat
     }
 
 
+def test_a_version_has_one_number_whatever_guards_it_was_played_with(careful, tmp_path):
+    plays = [("ff", ()), ("00", ()), ("00", ("retry",)), ("aa", ("retry",))]
+    episodes = [changed(careful[:1], code={"agent": code}, guards=guards)[0] for code, guards in plays]
+    assert names(analysis.load(stored(tmp_path, episodes))) == [
+        "mine:solve +retry, version 2",
+        "mine:solve +retry, version 3",
+        "mine:solve, version 1",
+        "mine:solve, version 2",
+    ]
+
+
+def test_a_suite_that_gained_a_task_is_not_pooled_with_its_earlier_self(careful, tmp_path):
+    before = changed(careful[:10], code={"agent": "a", "family": "ff"})
+    after = changed(careful[:15], code={"agent": "a", "family": "00"})
+    summary = analysis.load(stored(tmp_path, before + after)).summary().query("level == mode == 'all'")
+    assert summary.set_index("condition")["tasks"].to_dict() == {
+        "mine:solve, suite code 1": 2,
+        "mine:solve, suite code 2": 3,
+    }
+
+
+def test_other_tasks_under_the_same_names_are_another_suite(scenarios, careful, tmp_path):
+    reworded = [one.model_copy(update={"request": "Hurry."}) for one in scenarios[:2]]
+    other = stored(tmp_path / "b", played(reworded, "careful", agent="mine:solve"))
+    run = analysis.load(stored(tmp_path / "a", careful[:2]), other)
+    assert names(run) == ["mine:solve, short", "mine:solve, short #2"]
+
+
 def test_a_mended_typo_leaves_the_run_finished(careful, tmp_path):
     typo, mended = (changed(careful[:4], code={"agent": digest}) for digest in ("ff", "00"))
     errored = typo[0].model_copy(update={"outcome": "world_error"})

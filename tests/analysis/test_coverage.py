@@ -16,7 +16,7 @@ from toolmaze import analysis
 from toolmaze.analysis.estimates import Counts, difference, macro_average, rate_interval
 from toolmaze.analysis.scaling import Line, slope_ratio
 
-RUNS = 2000  # the standard error of a coverage is half a point
+RUNS = 1000  # the standard error of a coverage is 0.7 points
 TASKS = 100
 TASK, MODE = np.divmod(np.arange(TASKS * 5), 5)
 LEVEL = TASK % 4

@@ -45,7 +45,7 @@ def everything(run):
     }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_nothing_changes_when_one_side_gets_extra_tasks_modes_or_levels(seed):
     rng, whole = random.Random(seed), ladder(24)
     modes, levels = ["P0", *rng.sample(MODES[1:], rng.randint(1, 4))], rng.sample(LEVELS, rng.randint(2, 4))

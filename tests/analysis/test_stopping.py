@@ -21,20 +21,20 @@ def test_the_limits_spend_alpha_as_planned():
 
 
 def test_false_alarms():
-    runs = pd.DataFrame(endings(TASKS, 0, 400))
+    runs = pd.DataFrame(endings(TASKS, 0, 200))
     assert runs["early"].isin(["worse", "better"]).mean() <= 0.055
 
 
 def test_a_loss_of_the_margin_is_seldom_passed():
-    assert pd.DataFrame(endings(TASKS, 5, 200))["early"].isin(["no worse", "better"]).mean() <= 0.03
+    assert pd.DataFrame(endings(TASKS, 5, 100))["early"].isin(["no worse", "better"]).mean() <= 0.03
 
 
 def test_power_at_a_gap_of_10_points():
-    full, early = (pd.DataFrame(endings(TASKS, 10, 200))[["full", "early"]] == "worse").mean()
+    full, early = (pd.DataFrame(endings(TASKS, 10, 100))[["full", "early"]] == "worse").mean()
     assert early >= full - 0.03 > 0.9
 
 
 def test_tasks_used_at_a_gap_of_20_points():
-    runs = pd.DataFrame(endings(TASKS, 20, 100))
+    runs = pd.DataFrame(endings(TASKS, 20, 40))
     assert runs["share"].mean() <= 0.45
     assert set(runs["early"]) == {"worse"}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.support.simulated import results, row, rows
-from tests.support.stored import played, stored
+from tests.support.stored import changed, played, stored
 from toolmaze import analysis
 from toolmaze.cli import main
 from toolmaze.records import ModelSettings, Reading, Usage, Verdict
@@ -88,6 +88,20 @@ def test_a_run_without_checks_is_finished_and_never_passes(careful, tmp_path, ca
     assert {(one["success"], one["matches_clean"], one["false_claim"]) for one in table} == {("", "1", "")}
     pairs = [(old, old), (old, new), (new, old), (new, new), (old, partly)]
     assert [main(["compare", *pair]) for pair in pairs] == [0, 2, 2, 2, 2]
+
+
+def test_a_version_with_edited_tools_is_still_held_against_the_baseline(careful, tmp_path):
+    def version(code, success, tools):
+        episodes = [judged_as(one, success=success) for one in careful]
+        scenarios = [
+            one.scenario.model_copy(update={"tools": one.scenario.tools[:tools]}) for one in episodes
+        ]
+        pairs = zip(episodes, scenarios, strict=True)
+        return [changed([one], scenario=scenario, code={"family": code})[0] for one, scenario in pairs]
+
+    old = stored(tmp_path / "old", version("a", True, 1))
+    new = stored(tmp_path / "new", version("b", True, 1) + version("c", False, 2))
+    assert main(["compare", str(old), str(new)]) == 3
 
 
 def test_a_reading_is_shown_with_its_model_and_its_cost_apart(careful):

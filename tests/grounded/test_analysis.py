@@ -126,7 +126,7 @@ def test_accuracy_against_prr_has_fishers_interval():
     expected = np.tanh(np.arctanh(r) + np.array([0, -1.959964, 1.959964]) / np.sqrt(6 - 3))
     assert [row["r"], row["r_low"], row["r_high"]] == pytest.approx(expected)
     assert row["models"] == 6 and row["finding"].startswith("accuracy rises")
-    assert len(figures.against_maze(points).axes[0].texts) == 6
+    assert len(figures.against_maze(points).axes[0].collections[-1].get_offsets()) == 6
 
 
 @pytest.mark.parametrize(

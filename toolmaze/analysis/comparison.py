@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from html import escape
 from pathlib import Path
 
 import pandas as pd
@@ -60,20 +59,21 @@ class Comparison:
         tables = {"by_mode": as_records(self.by_mode), "flipped": as_records(self.flipped)}
         return vars(self) | tables | {"others": [other.to_json() for other in self.others]}
 
-    def _parts(self) -> Iterator[str | pd.DataFrame]:
+    def _parts(self) -> Iterator[str]:
         low, high = self.interval
         yield (
             f"{_SAID[self.verdict].format(margin=self.margin)}: {self.new} less {self.old} is "
             f"{self.difference:+z.1f} points of success (95% interval {low:z.1f} to {high:z.1f}), "
             f"on {counted(self.tasks, 'task')}."
         )
-        yield readable(self.by_mode)
+        yield readable(self.by_mode).to_string(index=False)
         if flips := len(self.flipped):
             lost = (self.flipped["new"] < self.flipped["old"]).sum()
             first = f" The first {_MOST_FLIPS_SHOWN}:" if flips > _MOST_FLIPS_SHOWN else ""
             yield f"Scenarios that flipped: {lost:,} got worse, {flips - lost:,} got better.{first}"
             columns = ["task_id", "mode", "variant", "old", "new", "reason"]
-            yield readable(self.flipped[columns].head(_MOST_FLIPS_SHOWN), digits=0)
+            shown = readable(self.flipped[columns].head(_MOST_FLIPS_SHOWN), digits=0)
+            yield shown.to_string(index=False, max_colwidth=80)
         else:
             yield "No scenario flipped."
         yield from self.notes
@@ -81,16 +81,7 @@ class Comparison:
             yield from other._parts()
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            part if isinstance(part, str) else part.to_string(index=False, max_colwidth=80)
-            for part in self._parts()
-        )
-
-    def _repr_html_(self) -> str:
-        return "".join(
-            f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False, border=0)
-            for part in self._parts()
-        )
+        return "\n\n".join(self._parts())
 
 
 def compare(

@@ -4,10 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 
 from toolmaze.analysis.conditions import FOLDER, condition_row, distinct
-from toolmaze.analysis.frames import played_cells
+from toolmaze.analysis.frames import SCENARIO, played_cells
 from toolmaze.records import UNSCORED, Json
 from toolmaze.store import Condition, Manifest, RunFolder, Spent
 from toolmaze.store.folder import SPENT, read_payment
@@ -26,7 +25,9 @@ def joined(folders: Sequence[RunFolder]) -> list[Json]:
     found: dict[tuple[object, ...], list[_Pool]] = defaultdict(list)
     suites: dict[str, list[dict[object, str]]] = defaultdict(list)
     for folder in folders:
-        for key, rows in _conditions(folder, suites).items():
+        for (condition, suite, version), rows in _by_condition(folder).items():
+            name = _suite_name(suite, rows, suites[suite])
+            key, rows = (condition, name, version), [row | {"suite": name} for row in rows]
             pool = next((pool for pool in found[key] if pool.agrees_with(rows)), None)
             if pool is None:
                 found[key].append(pool := _Pool(folder))
@@ -72,42 +73,29 @@ def _kept_apart(pools: list[_Pool]) -> Iterator[Json]:
             yield row | pool.named
 
 
-def _conditions(
-    folder: RunFolder, suites: dict[str, list[dict[object, str]]]
-) -> dict[tuple[object, ...], list[Json]]:
-    """A folder's rows, by condition, suite and suite version. Adds its scenarios to `suites`."""
+def _by_condition(folder: RunFolder) -> dict[tuple[str, str, int | None], list[Json]]:
+    """A folder's rows, by condition, suite and suite version."""
     # A live run records a condition before its plan, and a plan before its episodes.
     done, plan, manifest = set(folder.trial_ids()), list(folder.planned()), folder.manifest
     for trial_id in done - {one.trial for one in plan}:  # a damaged line of the plan was deleted
         trial = folder.episode(trial_id).trial
         plan.append(planned(trial, Condition.of(trial)))
-    pairs = combinations(manifest.conditions.values(), 2)
-    superseded = {earlier.id for earlier, later in pairs if _replaces(later, earlier)}
-    cells = {
-        key: condition_row(one) | {"source": folder, "named": _named(one, manifest, key in superseded)}
-        for key, one in manifest.conditions.items()
-    }
     versions = {(tasks.suite, tasks.seed): tasks.suite_version for tasks in manifest.task_sets}
-    played = {
-        one.trial: played_cells(folder.episode(one.trial), one.scenario) for one in plan if one.trial in done
-    }
-    versions |= {
-        (one.suite, one.seed): played[one.trial]["suite_version"] for one in plan if one.trial in done
-    }
-    scenarios: dict[str, dict[object, str]] = defaultdict(dict)
+    played = {}
     for one in plan:
-        place = (versions.get((one.suite, one.seed)), one.seed, one.task_id, one.mode, one.variant)
-        scenarios[one.suite][place] = one.scenario
-    suite_names = {suite: _suite_name(suite, own, suites[suite]) for suite, own in scenarios.items()}
+        if one.trial in done:
+            played[one.trial] = played_cells(folder.episode(one.trial), one.scenario)
+            versions[one.suite, one.seed] = played[one.trial]["suite_version"]
 
-    found: dict[tuple[object, ...], list[Json]] = defaultdict(list)
-    order = {key: place for place, key in enumerate(cells)}
-    for one in sorted(plan, key=lambda one: order[one.condition]):
-        if one.trial in done or one.condition not in superseded:
-            row = cells[one.condition] | {name: getattr(one, name) for name in _PLACE}
-            row |= {"trial_id": one.trial, "variant": one.variant or None, "suite": suite_names[one.suite]}
-            row |= {"suite_version": versions.get((one.suite, one.seed))} | played.get(one.trial, {})
-            found[one.condition, row["suite"], row["suite_version"]].append(row)
+    found = defaultdict(list)
+    for key, condition in manifest.conditions.items():
+        cells: Json = condition_row(condition) | {"source": folder, "named": _named(key, manifest)}
+        for one in plan:
+            if one.condition == key and (one.trial in done or "superseded" not in cells["named"]):
+                row = cells | {name: getattr(one, name) for name in _PLACE}
+                row |= {"trial_id": one.trial, "scenario_id": one.scenario, "variant": one.variant or None}
+                row |= {"suite_version": versions.get((one.suite, one.seed))} | played.get(one.trial, {})
+                found[key, one.suite, row["suite_version"]].append(row)
     return found
 
 
@@ -120,28 +108,31 @@ def _replaces(later: Condition, earlier: Condition) -> bool:
     return later.code != earlier.code and later.model_copy(update={"code": earlier.code}).id == earlier.id
 
 
-def _named(condition: Condition, manifest: Manifest, superseded: bool) -> Json:
-    label = manifest.labels.get(condition.id)
+def _named(key: str, manifest: Manifest) -> Json:
+    """What the manifest says of a condition."""
+    condition, label = manifest.conditions[key], manifest.labels.get(key)
+    later = list(manifest.conditions.values())[list(manifest.conditions).index(key) + 1 :]
     named = {
         "model_label": label,
         "prompt_label": manifest.prompt_labels.get(condition.prompt),
         "stated_params_b": manifest.sizes.get(label or "") or manifest.sizes.get(condition.name),
-        "version_names": getattr(manifest, "version_names", None),
+        "version_names": manifest.version_names,
         "stands_for": condition,
-        "schedule": manifest.gates.get(condition.id),
-        "superseded": superseded,
+        "schedule": manifest.gates.get(key),
+        "superseded": any(_replaces(one, condition) for one in later),
     }
     return {name: value for name, value in named.items() if value}
 
 
-def _suite_name(suite: str, scenarios: dict[object, str], known: list[dict[object, str]]) -> str:
-    """`short #2` where an earlier folder has other tasks under the same names."""
-    for number, seen in enumerate(known, 1):
-        if all(seen.get(place, key) == key for place, key in scenarios.items()):
-            seen |= scenarios
-            return suite if number == 1 else f"{suite} #{number}"
-    known.append({})
-    return _suite_name(suite, scenarios, known)
+def _suite_name(suite: str, rows: list[Json], known: list[dict[object, str]]) -> str:
+    """`short #2` where an earlier condition has other tasks under the same names. Adds these to `known`."""
+    own = {tuple(row[name] for name in ("suite_version", *SCENARIO)): row["scenario_id"] for row in rows}
+    agrees = [all(seen.get(place, key) == key for place, key in own.items()) for seen in known]
+    if not any(agrees):
+        known.append({})
+    index = [*agrees, True].index(True)
+    known[index].update(own.items())
+    return f"{suite} #{index + 1}" if index else suite
 
 
 def spent(folders: Sequence[RunFolder]) -> dict[str, Spent]:

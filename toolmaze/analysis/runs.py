@@ -131,8 +131,12 @@ class Run:
         return self._trials[self._trials["outcome"].notna()].reset_index(drop=True)
 
     def scenario_results(self) -> pd.DataFrame:
-        """`results()` with each row's `scenario_key` as `scenario`, and whether its code is `superseded`."""
+        """`results()` with each row's `scenario_key` as `scenario`, and whether its code is `superseded`.
+
+        The key tells tasks apart, so a suite has its own name here and not `shop #2`.
+        """
         return self.results().assign(
+            suite=pd.array([row["stands_for"].suite for row in self._played], "str"),
             scenario=pd.array([row["scenario"] for row in self._played], "str"),
             superseded=["superseded" in row for row in self._played],
         )

@@ -12,7 +12,6 @@ import pandas as pd
 
 from toolmaze.analysis.counting import choose, numbers, with_interval
 from toolmaze.analysis.estimates import ALPHA, Estimate, Floats, t_quantile
-from toolmaze.analysis.sizes import given_sizes as given_sizes
 from toolmaze.analysis.sizes import read_table
 from toolmaze.analysis.tables import as_records
 from toolmaze.errors import UserError

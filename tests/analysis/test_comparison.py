@@ -109,6 +109,18 @@ def test_each_new_condition_meets_its_like_and_the_gravest_verdict_stands(episod
     assert compare(old, other, old_condition="a").difference == 40
 
 
+def test_the_latest_version_stands_for_a_folder_that_was_played_again(episodes, tmp_path):
+    def version(number, own):
+        return changed(own[:60], code={"agent": str(number)})
+
+    old = stored(tmp_path / "old", version(1, episodes["idle"]) + version(2, episodes["careful"]))
+    new = stored(
+        tmp_path / "new", [*map(lost, version(3, episodes["idle"])), *version(4, episodes["replan"])]
+    )
+    found = compare(old, new)
+    assert (found.old, found.difference, found.others) == ("mine:solve, version 2 (old)", -40, ())
+
+
 def test_other_tasks_are_refused(episodes, scenarios):
     old = analysis.Run.of(episodes["careful"][:10])
     reworded = [one.model_copy(update={"request": "Hurry."}) for one in scenarios[:10]]
