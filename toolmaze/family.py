@@ -175,6 +175,8 @@ class Family:
     def graph(self, scenario: Scenario) -> Graph | None:
         return None
 
-    def reworded(self, scenarios: Sequence[Scenario], model: str, api_base: str | None) -> list[Scenario]:
+    def reworded(
+        self, scenarios: Sequence[Scenario], model: str, api_base: str | None, api_key_env: str | None = None
+    ) -> list[Scenario]:
         """The same tasks, with requests in a model's words."""
         raise UserError(f"Requests of the suite {scenarios[0].suite} cannot be reworded. Leave out --reword.")
