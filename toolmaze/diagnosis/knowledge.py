@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from toolmaze.records import Episode, Event, is_error
@@ -125,7 +126,7 @@ class Knowledge:
         for event in episode.events:
             if event.by != "guard":
                 # "No record matches X" does not supply X.
-                echoed = set(_spellings(event.arguments)) if is_error(event.seen) else set()
+                echoed = _spellings(_all_text(event.arguments)) if is_error(event.seen) else ()
                 self._learn(event.seen, event.step + 1, echoed)
         self.last_step = max(first_step(episode), step, *(event.step for event in episode.events))
 
@@ -136,13 +137,14 @@ class Knowledge:
         return any(after <= step < before for step in self.user_turns)
 
     def _learn(self, value: Any, step: int, without: Collection[str] = ()) -> None:
-        for token in _spellings(value):
+        for token in _spellings(_all_text(value)):
             if token not in without and self._since.get(token, step + 1) > step:
                 self._since[token] = step
 
 
-def _spellings(value: Any) -> Iterator[str]:
-    for token in set(tokens(_all_text(value))):
-        yield token
-        if not token.isalpha() and not is_number(token):
-            yield from (_plain(part) for pattern in _PARTS for part in pattern.findall(token))
+@lru_cache(256)  # a task's episodes share their tools and most results
+def _spellings(text: str) -> frozenset[str]:
+    found = set(tokens(text))
+    compounds = [token for token in found if not token.isalpha() and not is_number(token)]
+    parts = (part for token in compounds for pattern in _PARTS for part in pattern.findall(token))
+    return frozenset([*found, *map(_plain, parts)])
