@@ -9,7 +9,6 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_serializer, model_validator
 
-from toolmaze._stored import upgraded_event
 from toolmaze.evidence import Inspection
 
 Json = dict[str, Any]
@@ -331,15 +330,6 @@ class Episode(Record):
     # Stored only for a user's family, whose code may not be there when the run is read.
     verdict: Verdict | None = None
     inspection: Inspection | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_events(cls, given: Any) -> Any:
-        try:
-            mode = given["trial"]["scenario"]["mode"]
-            return given | {"events": [upgraded_event(event, mode) for event in given["events"]]}
-        except (TypeError, KeyError):  # it is made of records, or will be refused
-            return given
 
     @property
     def scenario(self) -> Scenario:

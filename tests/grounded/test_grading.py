@@ -8,8 +8,8 @@ from toolmaze.environment import scripted_episode
 from toolmaze.families.grounded import sandbox
 from toolmaze.families.grounded.observation import observe
 from toolmaze.families.grounded.task import Task
-from toolmaze.records import Episode
 from toolmaze.scoring import score
+from toolmaze.store.upgrade import upgraded_episode
 
 EXACT, TOLERATED, WRONG = (True, True), (True, False), (False, False)
 
@@ -137,7 +137,7 @@ def test_a_right_file_counts_at_the_step_limit_but_not_after_giving_up():
 def test_an_episode_stored_by_version_1_is_scored_without_a_sandbox(monkeypatch):
     monkeypatch.delattr(sandbox, "_ask")
     sample = Path(__file__).parents[1] / "samples" / "grounded-episode-1.json"
-    episode = Episode.model_validate_json(sample.read_text())
+    episode = upgraded_episode(json.loads(sample.read_text()))
     verdict = score(episode)
     assert (verdict.success, verdict.hits, verdict.recovered) == (False, 1, 0)
     assert [sign.kind for sign in observe(episode).signs] == ["trusted_corruption"]

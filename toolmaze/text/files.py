@@ -30,6 +30,8 @@ def decoded(content: bytes) -> str:
     """Text from UTF-8 or Windows-1252, or from whatever a byte order mark names."""
     from bs4.dammit import UnicodeDammit  # here, since most commands read no user's file
 
+    if not content:  # of which the library would warn
+        return ""
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
