@@ -100,7 +100,10 @@ def _choices(listed: list[Json], name: str) -> dict[str, str]:
     """A filter's values, each with its text."""
     if name == "model":
         return {row["model"]: row["player"] for row in listed}
-    values = {value for row in listed for value in (row[name] if name == "finding" else [row[name]]) if value}
+    if name == "finding":
+        values = {label for row in listed for label in row[name]}
+    else:
+        values = {row[name] for row in listed if row[name]}
     return {value: _MEANINGS[value] if name == "fault" else words(value) for value in sorted(values)}
 
 

@@ -179,7 +179,7 @@ def _listed_calls(fields: Json) -> list[Any]:
             if not isinstance(value, list | dict):
                 raise Malformed("has tool calls that are not a list")
             is_invalid = key.startswith("invalid")
-            for call in value if isinstance(value, list) else [value]:
+            for call in listed(value) or [value]:
                 calls.append(call | {"error": None} if is_invalid and isinstance(call, dict) else call)
     if name := fields.get("function_call_name"):  # OpenInference's form of the old `function_call`
         calls.append({"name": name, "arguments": fields.get("function_call_arguments_json")})
@@ -198,7 +198,7 @@ def _content(role: str, fields: Json) -> Iterator[Message]:
     """A result among the blocks of a reply ends a step: the model wrote the rest after seeing it."""
     content = first(fields, "content", "parts", "contents", "text") or fields.get("refusal")
     is_blocks = isinstance(content, list) and all(isinstance(part, dict | str) for part in content)
-    blocks = [_block(part) for part in (listed(content) if is_blocks else [text_of(content)])]
+    blocks = list(map(_block, listed(content))) if is_blocks else [_block(text_of(content))]
     given = _listed_calls(fields)
     if not given and not any(_CALL.fullmatch(_kind(block)) for block in blocks):
         given = _listed_calls(keyed(fields.get("additional_kwargs")))

@@ -128,7 +128,8 @@ def _paths_in(folder: Path) -> list[Path]:
 def _files_at(path: Path) -> Iterator[_File]:
     """A file, or those in a folder and below it. One of a folder that cannot be read costs only itself."""
     telemetry = []
-    for inner in _paths_in(path) if path.is_dir() else [path]:
+    paths = _paths_in(path) if path.is_dir() else [path]
+    for inner in paths:
         try:
             file = _file(inner)
         except UserError as problem:
