@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, get_args
 from urllib.parse import quote, unquote
 
-from toolmaze.records import Conduct, Episode, Json, Outcome
+from toolmaze.records import Conduct, Episode, Json, Outcome, Trial
 
 HIDDEN = "[hidden]"
 SHORTEST = 4  # anything shorter is a placeholder, and hiding it would only garble the text
@@ -37,6 +37,8 @@ _SHAPE = re.compile(
     )
     | (?<=Bearer\ )(?=[\w.~+/-]{0,16}\d|[\w.~+/-]{16})[\w.~+/-]{7,}[\w=]=*
     | (?<=Basic\ )(?=[A-Za-z+/]{0,200}[\d=]|[A-Za-z]{0,200}[a-z][A-Z])[A-Za-z0-9+/]{10,}=*
+    | \b(?:postgres(?:ql)?|mysql|mariadb|mssql|mongodb|rediss?|amqps?)(?:\+\w+)?://[^\s"'\\,;)<>]*[\w/]
+    | (?<=--password\ )\S+ | (?<=[Pp]assword\ is\ )(?=\S{0,40}\d)\S*\w
     | (?<=hooks\.slack\.com/services/)[\w/]+
     | (?<=[?&](?:key|sig)=)(?=[^\s&"']{0,200}\d)[^\s&"'\\]{8,}
     | (?<=[Ss]ignature=)[\w%+/=-]{16,}""",
@@ -50,6 +52,7 @@ _QUOTED = re.compile(r"""(\\*["'])(.{0,4096}?)(?<!\\)\1""")
 _BARE = re.compile(r"""(?i:bearer |basic |token )?([^\s"'\\&,;()<>\[\]{}]{1,4096}+)(?![(\[])""")
 _SCHEME = re.compile(r"(bearer|basic|token) +", re.I)
 _COOKIE = re.compile(r"""(?:^|; ?)(?!(?i:path|domain|expires|max-age|samesite)=)[\w.-]+=([^\s;"']{8,})""")
+_WORD_EDGE = re.compile(r"(?<!\w)|(?!\w)|(?<=\\n)", re.ASCII)
 _CONTROL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
@@ -111,6 +114,8 @@ def _leaves(value: Any) -> Iterator[tuple[Any, bool]]:
     while waiting:
         value, name, outer = waiting.pop()
         if isinstance(value, dict):
+            if is_secret_name(label := str(value.get("name") or value.get("key"))):  # as in a list of headers
+                waiting.append((value.get("value"), label, name))
             waiting += [(item, key, name) for key, item in value.items() if key not in _OPAQUE]
         elif isinstance(value, list | tuple):
             waiting += [(item, name, outer) for item in value]
@@ -148,23 +153,27 @@ def _in_text(text: str) -> frozenset[str]:
         found |= {address, password, unquote(password)}
     for password in _WEB_LOGIN.findall(text):
         found |= {password, unquote(password)}
+    done = 0
     for label in _LABEL.finditer(text):
-        if is_secret_name(label[1]):
-            found |= _after_label(text, label)
+        if label.start() >= done and is_secret_name(label[1]):
+            secrets, done = _after_label(text, label)
+            found |= secrets
     return frozenset(found)
 
 
-def _after_label(text: str, label: re.Match[str]) -> set[str]:
+def _after_label(text: str, label: re.Match[str]) -> tuple[set[str], int]:
+    """The secrets after a name such as `password=`, and where they end."""
     if quoted := _QUOTED.match(text, label.end()):
-        return _named(quoted[2])
+        return _named(quoted[2]), quoted.end()
     if "cookie" in label[1].lower():
-        return {*_COOKIE.findall(text[label.end() : label.end() + 4096].partition("\n")[0])}
+        line = text[label.end() : label.end() + 4096].partition("\n")[0]
+        return {*_COOKIE.findall(line)}, label.end() + len(line)
     if not (bare := _BARE.match(text, label.end())):
-        return set()
+        return set(), label.end()
     value = bare[1].rstrip(".")
     # Prose such as "Invalid token: expired" names nothing. A line of a settings file does.
     is_setting = label[0].endswith("=") or text[label.start() - 1 : label.start()] in ("", "\n")
-    return {value} if is_setting or not value.isalpha() else set()
+    return ({value}, bare.end()) if is_setting or not value.isalpha() else (set(), label.end())
 
 
 def secrets_in(value: Any, held: frozenset[str] | None = None) -> set[str]:
@@ -196,13 +205,26 @@ def _spellings(secret: str) -> list[str]:
     return [secret, *escaped, repr(secret)[1:-1], quote(secret, safe="", errors="replace")]
 
 
-def _pattern(texts: Iterable[str]) -> re.Pattern[str]:
-    """Finds the longest first, and a short one only as a whole word."""
-    parts = [
-        re.escape(text) if len(text) >= UNMISTAKABLE else rf"(?:(?<!\w)|(?<=\\n)){re.escape(text)}(?!\w)"
-        for text in sorted(texts, key=len, reverse=True)
-    ]
-    return re.compile("|".join(parts) or "(?!)", re.ASCII)
+def _finder(texts: Collection[str]) -> Callable[[str], Iterator[tuple[int, int]]]:
+    """Gives the places of these texts within another: the longest first, and a short one only as a word.
+
+    A regular expression would take half a minute over a table of 5,000 passwords.
+    """
+    beginnings = {text[:SHORTEST] for text in texts}
+    lengths = sorted({len(text) for text in texts}, reverse=True)
+
+    def places(within: str) -> Iterator[tuple[int, int]]:
+        done = 0
+        for start in range(len(within)):
+            if within[start : start + SHORTEST] not in beginnings or start < done:
+                continue
+            for end in (start + length for length in lengths if start + length <= len(within)):
+                is_word = _WORD_EDGE.match(within, start) and _WORD_EDGE.match(within, end)
+                if within[start:end] in texts and (is_word or end - start >= UNMISTAKABLE):
+                    yield start, (done := end)
+                    break
+
+    return places
 
 
 def _mask(secret: str) -> str:
@@ -211,31 +233,40 @@ def _mask(secret: str) -> str:
     return f"{HIDDEN}#{''.join(chr(ord('a') + byte % 26) for byte in digest[:5])}"
 
 
-def _rewritten(value: Any, rewrite: Callable[[str], str], name: str = "") -> Any:
-    if isinstance(value, str):
-        return rewrite(value)
-    if isinstance(value, dict):
-        return {
-            rewrite(key) if _looks_random(str(key)) else key: _rewritten(item, rewrite, str(key))
-            for key, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [_rewritten(item, rewrite, name) for item in value]
-    if type(value) is int and is_secret_name(name) and rewrite(str(value)) != str(value):
-        return rewrite(str(value))
-    return value
+def _replaced(
+    value: Any, texts: Collection[str], replacement: Callable[[str], str], quoting: bool = False
+) -> Any:
+    """Plain data with these texts replaced. `quoting` keeps JSON valid where one was a number in it."""
+    places = _finder(texts)
+
+    def in_text(text: str) -> str:
+        parts, done = [], 0
+        for start, end in places(text):
+            new = replacement(text[start:end])
+            if quoting and text[start:end].isdigit() and text.endswith(('":', '": '), 0, start):
+                new = f'"{new}"'
+            parts += [text[done:start], new]
+            done = end
+        return "".join(parts) + text[done:]
+
+    def walk(item: Any, name: str) -> Any:
+        if isinstance(item, dict):
+            return {
+                walk(key, "") if _looks_random(str(key)) else key: walk(item[key], str(key)) for key in item
+            }
+        if isinstance(item, list | tuple):
+            return [walk(inner, name) for inner in item]
+        if type(item) is int and is_secret_name(name) and str(item) in texts:
+            return replacement(str(item))
+        return in_text(item) if isinstance(item, str) else item
+
+    return walk(value, "") if texts else value
 
 
 def hidden(value: Any, secrets: Iterable[str], mask: Callable[[str], str] = _mask) -> Any:
     """Plain data with these secrets masked, however they are spelt."""
-    masks = {spelling: mask(secret) for secret in sorted(secrets) for spelling in _spellings(secret)}
-    pattern = _pattern(masks)
-
-    def masked(found: re.Match[str]) -> str:
-        is_json_number = found[0].isdigit() and found.string.endswith(('":', '": '), 0, found.start())
-        return f'"{masks[found[0]]}"' if is_json_number else masks[found[0]]
-
-    return _rewritten(value, lambda text: pattern.sub(masked, text)) if masks else value
+    spelt = {spelling: secret for secret in sorted(secrets) for spelling in _spellings(secret)}
+    return _replaced(value, spelt, lambda spelling: mask(spelt[spelling]), quoting=True)
 
 
 def without_secrets(value: Any) -> Any:
@@ -258,9 +289,10 @@ def episode_without_secrets(episode: Episode) -> Episode:
     if not (found := secrets_in(fields)):
         return episode
     task = json.dumps(episode.trial.model_dump(exclude={"aimed", "clean"}), ensure_ascii=False).lower()
-    private = [secret for secret in found if not _pattern(_spellings(secret.lower())).search(task)]
-    fields = hidden(fields, private)
-    fields["trial"] = dict(episode.trial) | fields["trial"]
+    spelt = {secret: _spellings(secret.lower())[2] for secret in found}  # as `task` would hold it
+    public = {task[start:end] for start, end in _finder({*spelt.values()})(task)}
+    fields = hidden(fields, [secret for secret in found if spelt[secret] not in public])
+    fields["trial"] = {name: getattr(episode.trial, name) for name in Trial.model_fields} | fields["trial"]
     return Episode.model_validate(fields | {"usage": episode.usage, "reading": episode.reading})
 
 
@@ -279,20 +311,17 @@ def sealed(reply: Json, messages: Sequence[Json], held: frozenset[str]) -> Json:
     if not found:
         return reply
     shown, places = _as_text(messages), dict[str, list[int]]()
-    for secret in found:
-        if (start := shown.find(secret)) >= 0:
-            for kind, spelling in enumerate(_spellings(secret)):
-                places.setdefault(spelling, [start, start + len(secret), kind])
-    pattern, used = _pattern(places), dict[str, list[int]]()
+    spelt = {spelling: secret for secret in sorted(found) for spelling in _spellings(secret)}
 
-    def masked(match: re.Match[str]) -> str:
-        used[_mask(match[0])] = places[match[0]]
-        return _mask(match[0])
+    def replacement(spelling: str) -> str:
+        secret = spelt[spelling]
+        if (start := shown.find(secret)) < 0:  # the model made it up, and only a tool can need it again
+            return spelling if reply["message"].get("tool_calls") else _mask(secret)
+        places[_mask(spelling)] = [start, start + len(secret), _spellings(secret).index(spelling)]
+        return _mask(spelling)
 
-    reply = dict(_rewritten(reply, lambda text: pattern.sub(masked, text)))
-    if not reply["message"].get("tool_calls"):  # no tool will need what the model made up
-        reply = dict(hidden(reply, [secret for secret in found if secret not in shown]))
-    return reply | {"secrets": used} if used else reply
+    stored: Json = _replaced(reply, spelt, replacement)
+    return stored | {"secrets": places} if places else stored
 
 
 @lru_cache(maxsize=1024)
@@ -308,15 +337,4 @@ def unsealed(stored: Json, messages: Sequence[Json]) -> Json:
     real = {
         mask: _spellings(shown[start:end])[kind] for mask, (start, end, kind) in reply.pop("secrets").items()
     }
-    pattern = _pattern(real)
-    return dict(_rewritten(reply, lambda text: pattern.sub(lambda mask: real[mask[0]], text)))
-
-
-SECRET_NAME = re.compile(r"(^|_)(key|secret|password|token)$", re.I)
-
-
-def episode_without_keys(data: bytes) -> bytes:
-    episode = Episode.model_validate(json.loads(data))
-    if (safe := episode_without_secrets(episode)) is episode:
-        return data
-    return json.dumps(safe.model_dump(exclude_defaults=True), separators=(",", ":")).encode()
+    return dict(_replaced(reply, real, real.__getitem__))

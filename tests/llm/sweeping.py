@@ -6,7 +6,7 @@ from functools import cache
 from toolmaze.errors import Unfinished
 from toolmaze.store import RunFolder, Spent
 from toolmaze.suites import generate
-from toolmaze.sweep.api import config_of
+from toolmaze.sweep.config import config_of
 from toolmaze.sweep.execute import execute
 from toolmaze.sweep.prepare import prepared
 

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+import toolmaze
+from tests.support.loopback import Loopback, call
 from toolmaze.environment import scripted_episode
 from toolmaze.llm import Reply, Request
 from toolmaze.llm.budget import Budget
@@ -37,6 +39,9 @@ MADE_UP = "Zq7madeUp0123456789abcdEFGH"
         {"users": [{"dbPassword": MADE_UP}]},
         {"headers": {"X-Api-Key": MADE_UP}},
         {"Authorization": f"Token {MADE_UP}"},
+        {"env": [{"name": "DB_PASSWORD", "value": MADE_UP}]},
+        f"mysql://db.invalid/{MADE_UP}",
+        f"Your password is {MADE_UP}.",
         {"cookies": {"sid": MADE_UP}},
         {"密码": MADE_UP},
         json.dumps({"body": json.dumps({"refresh_token": MADE_UP})}),
@@ -110,3 +115,35 @@ def test_a_stored_reply_lacks_the_secret_and_a_resume_has_it_without_paying(show
             assert asyncio.run(complete(request)).message == message
     assert len(sent) == 1
     assert MADE_UP not in (tmp_path / "replies.jsonl").read_text()
+
+
+def test_a_model_gets_a_live_tools_secrets_and_the_run_folder_does_not(tmp_path):
+    class Vault:
+        opened_with = None
+
+        def get_login(self):
+            """Gives the login."""
+            return {"password": MADE_UP, "where": f"postgres://shop:{MADE_UP[::-1]}@db.invalid/orders"}
+
+        def open_door(self, code: str):
+            """Opens the door."""
+            self.opened_with = code
+            return {"status": "open"}
+
+    def model(asked):
+        if not asked.results:
+            return call("get_login")
+        code = asked.results[0].get("password", "unknown")
+        return call("open_door", code=code) if asked.turn == 1 else f"I used {asked.results[0]}."
+
+    task = toolmaze.LiveTask(
+        id="door", request="Open it.", check=lambda vault, _: vault.opened_with == MADE_UP
+    )
+    suite = toolmaze.LiveSuite(
+        name="vault", setup=Vault, reads=["get_login"], actions=["open_door"], tasks=[task]
+    )
+    with Loopback(model) as server:
+        run = toolmaze.run(suite, model=server.model(), out=tmp_path, preflight=False)
+    assert run.results().query("mode == 'P0'")["success"].all()
+    stored = "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
+    assert not any(secret in stored for secret in (MADE_UP, MADE_UP[::-1], "db.invalid"))

@@ -173,9 +173,17 @@ def address_in_environment(name: str) -> str | None:
         return None
     address = os.environ[variable].strip()
     _check_address(address, variable)
-    if holds_a_key(address):  # the part after # is never sent, and only tells servers apart
-        return f"${{{variable}}}#{urlsplit(address).netloc.rpartition('@')[2]}"
-    return address
+    return with_its_host(f"${{{variable}}}") if holds_a_key(address) else address
+
+
+def with_its_host(api_base: str) -> str:
+    """Adds `#host` where a variable holds the host. That tells servers apart, and is never sent."""
+    if "#" in api_base or not re.match(r"(https?://)?\$\{", api_base):
+        return api_base
+    try:
+        return f"{api_base}#{urlsplit(expanded(api_base)).netloc.rpartition('@')[2]}"
+    except (UserError, ValueError):  # it may be set on Dask workers alone
+        return api_base
 
 
 def address_of(settings: ModelSettings) -> str | None:

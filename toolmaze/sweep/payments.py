@@ -9,7 +9,7 @@ from typing import Self
 
 from toolmaze.llm import Reply
 from toolmaze.llm.budget import Budget, Price, account_id
-from toolmaze.llm.fitting import cap_took_the_room
+from toolmaze.llm.quirks import cap_took_the_room
 from toolmaze.records import Episode, ModelSettings
 from toolmaze.store import RunFolder, Spent, Writer
 from toolmaze.store.folder import EPISODES, REPLIES, SPENT, payment, read_payment
