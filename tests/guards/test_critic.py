@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.loopback import Fail, Loopback, Say, call
 from tests.support.recovering import recovering
-from toolmaze.agents import play
+from toolmaze.agents.play import play
 from toolmaze.errors import UserError
 from toolmaze.guards import guard_tools, with_critic
 from toolmaze.llm import Endpoint
