@@ -194,7 +194,7 @@ def test_a_dry_run_touches_nothing_and_edited_code_is_not_taken_for_the_old(tmp_
     run("--dry-run", lit=1, wanted=1)
     assert "only when the agent sends them: switch" in capsys.readouterr().out
     assert not (tmp_path / "was-set-up").exists()
-    for lit, wanted in (1, 1), (1, 1), (2, 1), (2, 2):
+    for lit, wanted in (1, 1), (2, 1), (2, 2):
         run(lit=lit, wanted=wanted)
     monkeypatch.setattr("toolmaze.registry._users", {})  # the run is read without the user's code
     assert [score(one).success for one in toolmaze.load("run").episodes] == [True] * 2 + [False] * 2 + [

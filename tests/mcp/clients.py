@@ -10,8 +10,8 @@ from mcp import Client
 
 from toolmaze.adapters.mcp import server_of
 from toolmaze.adapters.session import Session
-from toolmaze.store import RunFolder, Writer
-from toolmaze.sweep.api import config_of
+from toolmaze.store import RunFolder
+from toolmaze.sweep.config import config_of
 from toolmaze.sweep.prepare import outside_agent, prepared
 
 
@@ -27,7 +27,7 @@ def connected(folder, talk, selection, most=None, all_modes=False, **settings):
 
             await talk(client, call)
 
-    with prepared(config, agent=outside_agent, out=folder) as sweep, Writer(folder) as writer:
+    with prepared(config, agent=outside_agent, out=folder) as sweep, sweep.writing(folder) as writer:
         ready.set_result(Session(sweep, writer, most, all_modes))
         asyncio.run(session())
         ready.result().close()

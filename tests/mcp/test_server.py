@@ -2,6 +2,7 @@ import asyncio
 import json
 import runpy
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from tests.support.recovering import recovering
 from toolmaze.cli import main
 from toolmaze.environment import scripted_episode
 from toolmaze.guards import tool_guards
+from toolmaze.registry import register
 from toolmaze.scoring import score
 from toolmaze.store import RunFolder
 from toolmaze.suites import generate
@@ -84,7 +86,7 @@ def test_nothing_tells_a_tasks_modes_apart_and_a_folder_resumes(tmp_path):
         while not (task := await call("next_task"))["done"]:
             assert await call("next_task") == task  # an open task cannot be skipped
             told.append(task)
-            assert set(await call("finish_task", answer="Done.")) == {"status", "tasks_left"}
+            assert await call("finish_task", answer="Done.") == {"status": "finished"}
 
     assert len(in_process(tmp_path, talk, SCENARIOS, most=2, all_modes=True)) == 2
     assert len(in_process(tmp_path, talk, SCENARIOS, all_modes=True)) == 5
@@ -98,7 +100,7 @@ def test_a_connection_gets_each_task_once_and_the_next_ones_get_the_rest(tmp_pat
         connections.append([])
         while not (task := await call("next_task"))["done"]:
             connections[-1].append(task["request"])
-            assert (await call("finish_task", answer="Done."))["tasks_left"] == 2 - len(connections[-1])
+            await call("finish_task", answer="Done.")
 
     for _ in range(5):
         episodes = in_process(tmp_path, talk, ("P0", "P3"), tasks=2, repeats=2)
@@ -167,7 +169,7 @@ def test_a_task_that_the_client_left_is_unscored_and_offered_again(tmp_path):
         await call("next_task")
         await call("give_up", reason="Too hard.")
         assert (await call("give_up"))["error"]["code"] == "no_open_task"
-        assert (await call("finish_task"))["tasks_left"] == 0
+        assert await call("next_task") == {"done": True}
 
     assert [episode.outcome for episode in in_process(tmp_path, leaves)] == ["provider_error"]
     assert [(one.outcome, one.answer) for one in in_process(tmp_path, gives_up)] == [("gave_up", "Too hard.")]
@@ -223,3 +225,23 @@ def test_the_examples_recover_from_faults(tmp_path, monkeypatch, example):
             runpy.run_path(EXAMPLES / "mcp_client.py", run_name="__main__")
     episodes = list(RunFolder(tmp_path / "run").episodes())
     assert [(one.outcome, score(one).success) for one in episodes] == [("answered", True), ("gave_up", True)]
+
+
+def test_the_first_task_is_served_before_the_later_ones_are_made(tmp_path):
+    served = threading.Event()
+    family = runpy.run_path(EXAMPLES / "vending_family.py")["family"]
+
+    class Slow(type(family)):
+        def tasks(self, recipe, level):
+            for number, task in enumerate(super().tasks(recipe, level)):
+                assert number < 2 or served.wait(30)
+                yield task
+
+    async def talk(_, call):
+        assert (await call("next_task"))["request"]
+        await call("finish_task", answer="Done.")
+        served.set()
+
+    selection = {"suite": register(Slow).suites[0].name, "tasks_per_level": 4}
+    assert len(connected(tmp_path, talk, selection)) == 1
+    assert len({planned.task_id for planned in RunFolder(tmp_path).planned()}) == 4

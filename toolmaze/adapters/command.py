@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from toolmaze.cli.selection import add_selection, selection_from
+from toolmaze.cli.flags import add_selection, add_settings, config_from
 from toolmaze.errors import UserError, missing_extra
 
 if TYPE_CHECKING:
@@ -28,31 +28,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="serve one connection every mode and repeat of a task; its client must begin each afresh",
     )
     flag("--print-request", action="store_true", help="print the request of the next task, and serve nothing")
-    flag("--repeats", metavar="N", default=1, help="samples of each trial (1)")
-    flag("--max-steps", metavar="N", help="calls in an episode (the suite's)")
-    flag("--start", metavar="WHERE", default="beginning", help="or fault: a script plays up to the fault")
-    flag("--prompt", metavar="NAME|FILE", default="standard", help="standard, failure-aware, or your file")
-    flag("--guard", metavar="NAME", action="append", default=[], help="a guard; repeat the flag to combine")
-    flag("--error-help", metavar="KIND", action="append", default=[], help="next_step, valid_values")
+    add_settings(parser, "repeats", "max_steps", "start", "prompts", "guards", "error_help")
     add_selection(parser)
 
 
 @contextmanager
 def _session(args: argparse.Namespace) -> Iterator["Session"]:
     from toolmaze.adapters.session import Session
-    from toolmaze.store import Writer
-    from toolmaze.sweep.api import config_of
     from toolmaze.sweep.prepare import outside_agent, prepared
 
-    settings = {name: getattr(args, name) for name in ("repeats", "max_steps", "start", "prompt")}
-    config = config_of(
-        None, [args.name], args.guard, args.error_help, selection=selection_from(args), **settings
-    )
+    config = config_from(args, agents=[args.name])
     if len(config.agents) != 1:
         raise UserError(f"--name {args.name!r} is not one name. Give one without commas or spaces.")
     if len(config.prompts) != 1:
         raise UserError("A server hands out one prompt. Start one for each.")
-    with prepared(config, agent=outside_agent, out=args.out) as sweep, Writer(args.out) as writer:
+    with prepared(config, agent=outside_agent, out=args.out) as sweep, sweep.writing(args.out) as writer:
         yield Session(sweep, writer, args.episodes, args.all_modes)
 
 
@@ -63,10 +53,10 @@ def main(args: argparse.Namespace) -> None:
         raise UserError(f"--episodes is {args.episodes}. Give 1 or more.")
     if args.print_request:
         with redirect_stdout(sys.stderr), _session(args) as session:
-            trials = session.upcoming()
-        if trials:
-            print(trials[0].scenario.request)
+            trial = session.next_trial()
+        if trial:
+            print(trial.scenario.request)
         return
     from toolmaze.adapters.mcp import serve
 
-    serve(_session(args), may_be_proxy=":" in (args.suite or ""))
+    serve(_session(args), may_be_proxy=":" in getattr(args, "suite", ""))

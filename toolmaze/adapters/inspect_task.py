@@ -25,7 +25,7 @@ from toolmaze.llm import Reply, Request
 from toolmaze.records import MODEL_AGENT, Episode, Json, ModelSettings, Trial
 from toolmaze.registry import family_of, suite_of
 from toolmaze.scoring import score
-from toolmaze.sweep.api import config_of
+from toolmaze.sweep.config import config_of
 from toolmaze.sweep.prepare import outside_agent, prepared
 
 EPISODE = "toolmaze.episode"  # its key in a sample's store

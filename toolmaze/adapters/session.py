@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -12,9 +13,9 @@ from toolmaze.prompts import STANDARD
 from toolmaze.records import UNSCORED, Episode, Json, Outcome, Scenario, ToolSpec, Trial, error_result
 from toolmaze.registry import family_of
 from toolmaze.store import Writer
-from toolmaze.sweep.agenda import task_key
-from toolmaze.sweep.execute import describe
 from toolmaze.sweep.grid import Sweep
+from toolmaze.sweep.scenarios import TaskKey, task_key
+from toolmaze.threads import in_background
 from toolmaze.toolbox import GIVE_UP_SPEC, EpisodeOver
 
 
@@ -72,11 +73,12 @@ class Session:
     def __init__(
         self, sweep: Sweep, writer: Writer, most: int | None = None, all_modes: bool = False
     ) -> None:
-        self._player, self._writer = sweep.players[0], writer
+        self._player, self._scenarios, self._writer = sweep.players[0], sweep.scenarios, writer
         self._most, self._all_modes = most, all_modes
-        self._tasks = {task_key(task[0]): task for task in sweep.scenarios.tasks()}
         self._example = next(iter(sweep.scenarios.examples.values()))
         self.is_proxy = family_of(self._example).aims_from_clean_run
+        self._tasks: dict[TaskKey, list[Scenario]] = {}
+        self._is_planned = False
         self._pending: dict[str, Trial] = {}
         self._given: list[Trial] = []
         self._environment: Environment | None = None
@@ -85,8 +87,10 @@ class Session:
         self._lock = threading.Lock()
         self.owes_reply = False
         self._played = 0
-        describe(sweep, writer)
-        writer.plan(self._noted(list(self._tasks.values())), sweep.scenarios.task_sets)
+        self._unplanned = self._scenarios.as_made()
+        # A large suite takes a while to make, which the agent can spend on the tasks that come first.
+        self._making = in_background(self._scenarios.make_all)
+        self.next_trial()  # so that a folder which holds other tasks is refused at once
 
     @property
     def is_open(self) -> bool:
@@ -99,18 +103,27 @@ class Session:
         of_task = self._environment.tools if self._environment else ()
         return [*OWN_TOOLS.values(), *(tool for tool in of_task if tool.name not in OWN_TOOLS)]
 
-    def upcoming(self) -> list[Trial]:
-        """What this connection may still get, in order."""
-        given = {trial.id for trial in self._given}
+    def next_trial(self) -> Trial | None:
+        """Until the whole suite is made, tasks come in its order. The first never depends on timing."""
+        if self.is_proxy or self._writer.manifest.task_sets or (self._given and self._making.done()):
+            self._plan_all()
+        if len(self._given) == self._most:
+            return None
+        while not self._is_planned and all(map(self._writer.has_episode, self._on_offer())):
+            if task := next(self._unplanned, None):
+                self._plan([task])
+            else:
+                self._plan_all()
+        # In the suite's order, a trial's place would give its mode away.
+        key = min(self._on_offer(), key=lambda key: (self._writer.has_episode(key), key), default=None)
+        return self._pending[key] if key else None
+
+    def _on_offer(self) -> set[str]:
+        keys = self._pending.keys() - {trial.id for trial in self._given}
+        if self._all_modes:
+            return keys
         seen = {task_key(trial.scenario) for trial in self._given}
-        trials = []
-        # In the suite's order, a task's place would give its mode away.
-        for key in sorted(self._pending.keys() - given, key=lambda key: (self._writer.has_episode(key), key)):
-            task = task_key(self._pending[key].scenario)
-            if self._all_modes or task not in seen:
-                seen.add(task)
-                trials.append(self._pending[key])
-        return trials if self._most is None else trials[: self._most - len(given)]
+        return {key for key in keys if task_key(self._pending[key].scenario) not in seen}
 
     def call(self, name: str, arguments: Any) -> Json:
         with self._lock:
@@ -123,7 +136,7 @@ class Session:
             if own == FINISH_TASK.name:
                 answer = arguments.get("answer") if isinstance(arguments, dict) else arguments
                 self._end("answered", answer=str(answer or ""))
-                return {"status": "finished", "tasks_left": len(self.upcoming())}
+                return {"status": "finished"}
             if own == CALL_TOOL.name and isinstance(arguments, dict):
                 name, arguments = arguments.get("name", ""), decoded(arguments.get("arguments"))
             try:
@@ -146,17 +159,31 @@ class Session:
                 self._end("provider_error", detail=f"{cause} before the task was finished.")
             else:
                 self._end("answered")
+            if self._making.done() or (self._played and not interrupted):
+                self._plan_all()  # the next connection then reads the tasks from the folder
 
     def summary(self) -> str:
-        counts = f"{self._played:,} episodes saved in {self._writer.path}; {len(self._pending):,} left."
+        left = f"{len(self._pending):,} left" if self._is_planned else "more are left"
+        counts = f"{self._played:,} episodes saved in {self._writer.path}; {left}."
         if not self._pending or self._all_modes:
             return counts
         return f"{counts} A connection gets one mode of a task: connect again, or see --all-modes."
 
-    def _noted(self, tasks: list[list[Scenario]]) -> list[Trial]:
-        trials = [trial for task in tasks for trial in self._player.playable(task, self._writer.scored)]
+    def _plan(self, tasks: Iterable[list[Scenario]]) -> None:
+        trials: list[Trial] = []
+        for task in tasks:
+            self._tasks[task_key(task[0])] = task
+            trials += self._player.playable(task, self._writer.scored)
+        self._writer.plan(trials)
         self._pending |= {trial.id: trial for trial in trials if not self._writer.is_done(trial.id)}
-        return trials
+
+    def _plan_all(self) -> None:
+        if not self._is_planned:
+            self._making.result()
+            self._plan(self._scenarios.tasks())
+            self._writer.plan((), self._scenarios.task_sets)
+            self._scenarios.keep_in(self._writer)
+            self._is_planned = True
 
     def _error(self, status: int, code: str, message: str) -> Json:
         is_unchanged_agent = self.is_proxy and not self._was_asked_for
@@ -166,7 +193,7 @@ class Session:
         return self._error(500, "task_broken", "This task is broken, and has ended.")
 
     def _open(self) -> None:
-        for trial in self.upcoming()[:1]:
+        if trial := self.next_trial():
             self._given.append(trial)
             try:
                 self._environment = environment_of(trial)
@@ -215,4 +242,4 @@ class Session:
             self._played += 1
             del self._pending[episode.trial.id]
             if self.is_proxy and episode.scenario.mode == "P0":  # the task's other trials waited for it
-                self._writer.plan(self._noted([self._tasks[task_key(episode.scenario)]]))
+                self._plan([self._tasks[task_key(episode.scenario)]])

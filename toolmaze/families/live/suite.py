@@ -1,10 +1,9 @@
 """`LiveSuite`: a user's tools and tasks as a family."""
 
 import sys
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -127,18 +126,15 @@ class LiveSuite(LiveFamily):
         self._suite_name, self._setup, self._seconds = name, setup, tool_timeout
         self._keys, self._settling = keys or {}, settling or {}
         self.at_once, self.toolmaze_version = at_once, version
-        self._room = threading.Semaphore(at_once)
         self.suites = (Suite(name, levels=(LEVEL,), tasks_per_level=len(tasks)),)
 
     @cached_property
-    def _kept_host(self) -> Host:
-        return Host()
+    def _kept_host(self) -> Host | None:
+        """Functions that outlive an episode may hold a client that belongs to one loop."""
+        return Host() if self._has_functions and self.at_once == 1 else None
 
-    def _set_up(self, exits: ExitStack) -> Setup:
-        # Functions that outlive an episode may hold a client that belongs to one loop.
-        is_kept = self._has_functions and self.at_once == 1
-        host = self._kept_host if is_kept else exits.enter_context(closing(Host()))
-        return Setup(self._setup, self._declared, host, max(self._seconds, SECONDS_TO_SET_UP), exits)
+    def _set_up(self) -> Setup:
+        return Setup(self._setup, self._declared, self._kept_host, max(self._seconds, SECONDS_TO_SET_UP))
 
     @cached_property
     def _specs(self) -> tuple[ToolSpec, ...]:
@@ -151,7 +147,7 @@ class LiveSuite(LiveFamily):
 
     def _specs_of_a_setup(self) -> list[ToolSpec]:
         try:
-            with closing(self._set_up(ExitStack())) as setup:
+            with closing(self._set_up()) as setup:
                 return [tool.spec for tool in setup.tools.values()]
         except UserError:
             raise
@@ -218,10 +214,9 @@ class LiveSuite(LiveFamily):
             raise UserError(f"The fault {fault.name} failed: {described(error)}. Mend it.") from error
 
     def open_world(self, scenario: Scenario) -> World:
-        fault, exits = self._fault_of(scenario), ExitStack()
-        exits.enter_context(self._room)
+        fault = self._fault_of(scenario)
         try:
-            setup = self._set_up(exits)
+            setup = self._set_up()
         except UserError as error:  # it was sound when the run began
             raise RuntimeError(str(error)) from error
         return LiveWorld(scenario, self._tasks[scenario.task_id].check, fault, setup, self._seconds)

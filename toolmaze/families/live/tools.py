@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -75,16 +75,11 @@ def specs_of_class(kind: Any, names: Sequence[str]) -> list[ToolSpec] | None:
 
 
 class Setup:
-    """One call of the user's `setup`, while it lasts. `state` is what a check is given.
+    """One call of the user's `setup`, while it lasts. `state` is what a check is given."""
 
-    `exits` gains its teardown, and is closed with it.
-    """
-
-    def __init__(
-        self, setup: Any, declared: Sequence[Any], host: Host, seconds: float, exits: ExitStack
-    ) -> None:
-        self.host, self._seconds = host, seconds
-        self._exits = exits
+    def __init__(self, setup: Any, declared: Sequence[Any], host: Host | None, seconds: float) -> None:
+        self._exits, self._seconds = ExitStack(), seconds
+        self.host = host or self._exits.enter_context(closing(Host()))
         try:
             self.state = self._opened(setup)
             self.tools: dict[str, Tool] = {}
