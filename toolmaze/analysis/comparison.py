@@ -170,7 +170,7 @@ def compared(
     scenarios, by_mode = _by_scenario(kept["old"], kept["new"]), []
     for mode, group in pair.modes.items():
         row = pair.difference("tsr", group, alpha)
-        found = Estimate(*map(row.__getitem__, with_interval("difference")))
+        found = Estimate(row["difference"], row["difference_low"], row["difference_high"])
         if is_last:
             found = without_flips(found, numbers(scenarios[scenarios["mode"].isin(group)], "change"), alpha)
         rates = {"mode": mode, "old": row["baseline_value"], "new": row["value"]}

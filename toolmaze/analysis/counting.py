@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from toolmaze.analysis.conditions import LABELS, SETTINGS
 from toolmaze.analysis.estimates import Counts, Floats, Ints, Linear, Mask, macro_average, rate_interval
-from toolmaze.analysis.frames import SCENARIO, TASK, is_scored, keys_of, with_twin_success
+from toolmaze.analysis.frames import SCENARIO, TASK, is_scored, keys_of
 from toolmaze.errors import UserError
 from toolmaze.records import MODES, Json
 from toolmaze.registry import plain_name, shipped_suites
@@ -47,12 +47,6 @@ def codes(keys: Sequence[object]) -> Ints:
     """A number for each key, from 0, which is the same for equal keys."""
     seen: dict[object, int] = {}
     return np.array([seen.setdefault(key, len(seen)) for key in keys], dtype=np.intp)
-
-
-def judged(results: pd.DataFrame, judge: str) -> pd.DataFrame:
-    """The results, with `twin_success` as this judge has it."""
-    suffix = JUDGES[choose("judge", judge, JUDGES)]
-    return with_twin_success(results, f"success{suffix}") if suffix else results
 
 
 def conditions(results: pd.DataFrame) -> Iterator[tuple[Json, pd.DataFrame]]:

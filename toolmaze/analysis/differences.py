@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from toolmaze.analysis.conditions import CONTEST, FOLDER, SETTINGS, of_guards
+from toolmaze.analysis.conditions import FOLDER, SETTINGS, of_guards
 from toolmaze.analysis.counting import (
     ALL,
     FAULTED,
@@ -17,7 +17,6 @@ from toolmaze.analysis.counting import (
     choose,
     codes,
     conditions,
-    judged,
     may_have_twin,
     mode_groups,
     weighted,
@@ -37,7 +36,6 @@ FACTORS: dict[str, tuple[list[str], str | None]] = {
     "tool_format": (["tool_format"], "native"),
     "error_help": (["error_help"], ""),
     "start": (["start"], "beginning"),
-    "condition": ([name for name in SETTINGS if name not in CONTEST], None),
 }
 PERSISTENCE = {
     "transient": (["P1"], ["P3"]),
@@ -55,14 +53,12 @@ _Side = tuple[Json, pd.DataFrame]
 class Paired:
     """Two sides' rows on the scenarios that both have scored. The column `first` tells them apart."""
 
-    def __init__(
-        self, first: pd.DataFrame, second: pd.DataFrame, judge: str = "ours", rc_over: str = "hits"
-    ) -> None:
+    def __init__(self, first: pd.DataFrame, second: pd.DataFrame) -> None:
         both = pd.concat([first.assign(first=True), second.assign(first=False)], ignore_index=True)
         both = both[is_scored(both)]
         sides = both["first"].groupby(codes(keys_of(both, SCENARIO))).transform("nunique")
         self.rows = weighted(both[sides == 2], "first")
-        self.sample = Sample(self.rows, judge, rc_over)
+        self.sample = Sample(self.rows)
         self.modes = mode_groups(self.rows["mode"].unique())
 
     def sides(self, modes: Iterable[str]) -> tuple[Mask, Mask]:
@@ -122,30 +118,27 @@ def _pairs(results: pd.DataFrame, factor: str) -> Iterator[tuple[_Side, _Side]]:
         return bool(("" if pd.isna(side[0][factor]) else side[0][factor]) == usual)
 
     for first, second in combinations(sides, 2):
-        if _differ_only_in(first[0], second[0], free) and (
-            usual is None or is_usual(first) != is_usual(second)
-        ):
+        one_is_usual = usual is None or is_usual(first) != is_usual(second)
+        if one_is_usual and _differ_only_in(first[0], second[0], free):
             yield (second, first) if is_usual(first) else (first, second)
 
 
 def _comparisons(
-    results: pd.DataFrame, factor: str, metric: str, modes: Sequence[str] | None, judge: str, rc_over: str
+    results: pd.DataFrame, factor: str, metric: str, modes: Sequence[str] | None
 ) -> Iterator[Json]:
     choose("metric", metric, ("tsr", "prr", "rc", "twin_success"))
     modes = [modes] if isinstance(modes, str) else modes or []
     for mode in modes:
         choose("mode", mode, [*MODES, FAULTED, ALL])
-    results = judged(results, judge)
     if metric == "twin_success":
         results = results[may_have_twin(results)]
-    used = (
-        results["tool_calls"],
-        results["model_calls"],
-        results["prompt_tokens"] + results["completion_tokens"],
+    results = results.assign(
+        extra_tool_calls=results["tool_calls"],
+        extra_model_calls=results["model_calls"],
+        extra_tokens=results["prompt_tokens"] + results["completion_tokens"],
     )
-    results = results.assign(**dict(zip(_EXTRAS, used, strict=True)))
     for (identity, rows), (baseline, baseline_rows) in _pairs(results, factor):
-        pair = Paired(rows, baseline_rows, judge, rc_over)
+        pair = Paired(rows, baseline_rows)
         # The pooled row would only repeat a test where one mode is all that it holds.
         usual = [
             name for name, group in pair.modes.items() if name in MODES or (name == FAULTED and group[1:])
@@ -160,42 +153,37 @@ def _comparisons(
 
 
 def compare(
-    results: pd.DataFrame,
-    factor: str = "model",
-    metric: str = "tsr",
-    modes: Sequence[str] | None = (ALL,),
-    judge: str = "ours",
-    rc_over: str = "hits",
+    results: pd.DataFrame, factor: str = "model", metric: str = "tsr", modes: Sequence[str] | None = (ALL,)
 ) -> pd.DataFrame:
     """`condition` less `baseline`, for each two conditions that differ in `factor` alone.
 
     Only scenarios that both have scored are used. `modes=None` gives each mode, then the faulted ones as one.
     """
-    return corrected(list(_comparisons(results, factor, metric, modes, judge, rc_over)), COMPARISON)
+    return corrected(list(_comparisons(results, factor, metric, modes)), COMPARISON)
 
 
-def prompt_effect(results: pd.DataFrame, metric: str = "tsr", judge: str = "ours") -> pd.DataFrame:
+def prompt_effect(results: pd.DataFrame, metric: str = "tsr") -> pd.DataFrame:
     """Each prompt against the standard one, by mode."""
-    return compare(results, "prompt", metric, None, judge)
+    return compare(results, "prompt", metric, None)
 
 
 def guard_effects(
-    results: pd.DataFrame, metric: str = "tsr", judge: str = "ours", modes: Sequence[str] | None = None
+    results: pd.DataFrame, metric: str = "tsr", modes: Sequence[str] | None = None
 ) -> pd.DataFrame:
     """Each guarded condition against its unguarded twin, by mode, with the extra calls and tokens an episode.
 
     The row for P0 is the harm on clean tasks. Fewer `modes`, chosen beforehand, leave Holm's test more power.
     """
-    rows = list(_comparisons(results, "guards", metric, modes, judge, "hits"))
+    rows = list(_comparisons(results, "guards", metric, modes))
     return corrected(rows, [*COMPARISON, "guards", *with_interval(*_EXTRAS)])
 
 
-def gap(results: pd.DataFrame, metric: str = "prr", judge: str = "ours") -> pd.DataFrame:
+def gap(results: pd.DataFrame, metric: str = "prr") -> pd.DataFrame:
     """Explicit faults less implicit ones: P1 - P3 (transient), P2 - P4 (permanent) and their mean."""
     choose("metric", metric, ("tsr", "prr"))
     table = []
     for identity, rows in conditions(results):
-        sample = Sample(rows, judge)
+        sample = Sample(rows)
         cell = sample.level * 2 + sample.in_modes(PERMANENT_MODES)
         found: list[Json] = []
         for faults, (explicit, implicit) in PERSISTENCE.items():
@@ -207,15 +195,13 @@ def gap(results: pd.DataFrame, metric: str = "prr", judge: str = "ours") -> pd.D
     return corrected(table, GAP)
 
 
-def tasks_needed(points: float, task_sd: float = 50 * sqrt(2), power: float = 0.8) -> int:
-    """How many tasks show a true difference of `points` at the 5% level, with this power.
+def tasks_needed(points: float, task_sd: float = 50 * sqrt(2)) -> int:
+    """How many tasks show a true difference of `points` at the 5% level, with 80% power.
 
     `task_sd` is the column of that name in a comparison from a pilot run. The default is for one episode a
     task and side, near 50%, with no help from pairing.
     """
-    if not (0 < abs(points) <= 100 and 0 < task_sd < np.inf and 0.5 <= power < 1):
-        raise UserError(
-            "Give a difference within 100 points, a task_sd above 0 and a power from 0.5 to below 1."
-        )
+    if not (0 < abs(points) <= 100 and 0 < task_sd < np.inf):
+        raise UserError("Give a difference within 100 points, and a task_sd above 0.")
     # Guenther's correction makes the normal formula agree with the t test's.
-    return max(2, ceil(((Z + special.ndtri(power)) * task_sd / points) ** 2 + Z**2 / 2))
+    return max(2, ceil(((Z + special.ndtri(0.8)) * task_sd / points) ** 2 + Z**2 / 2))

@@ -111,8 +111,6 @@ def scenario_key(scenario: Scenario, known_id: str | None = None) -> str:
 
 
 def _hit_rows(episode: Episode, verdict: Verdict) -> list[Json]:
-    if episode.outcome in UNSCORED:
-        return []
     # Only a shipped family is asked, so that a run reads the same with and without a user's code.
     family, met, rows = shipped_family(episode.scenario), hits(episode.events), []
     recovered = verdict.each_recovered
@@ -121,8 +119,8 @@ def _hit_rows(episode: Episode, verdict: Verdict) -> list[Json]:
     for (index, fault), was_recovered in zip(met, recovered, strict=True):
         event = episode.events[index]
         row: Json = {"kind": fault.kind, "domain": family and family.domain_of(episode.scenario, event.tool)}
-        row |= {"recovered": was_recovered, "first_move": move_after(episode, index, fault)}
-        rows.append(row | {"tool": event.tool, "step": event.step})
+        row["first_move"] = None if episode.outcome in UNSCORED else move_after(episode, index, fault)
+        rows.append(row | {"recovered": was_recovered, "tool": event.tool, "step": event.step})
     return rows
 
 
@@ -131,7 +129,8 @@ def played_cells(episode: Episode, scenario_id: str | None = None) -> Json:
     verdict = score(episode)
     played = Played(episode, verdict, _hit_rows(episode, verdict))
     cells = {name: column.read(played) for name, column in COLUMNS.items() if column.read}
-    return cells | {"met": played.hits, "scenario": scenario_key(episode.scenario, scenario_id)}
+    met = [] if episode.outcome in UNSCORED else played.hits
+    return cells | {"met": met, "scenario": scenario_key(episode.scenario, scenario_id)}
 
 
 def episode_row(episode: Episode) -> Json:

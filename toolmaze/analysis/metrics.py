@@ -20,7 +20,6 @@ from toolmaze.analysis.counting import (
     Sample,
     choose,
     conditions,
-    judged,
     mode_groups,
     numbers,
     shared,
@@ -37,7 +36,7 @@ from toolmaze.analysis.estimates import (
     rate_interval,
     t_quantile,
 )
-from toolmaze.analysis.frames import SCENARIO, is_scored, is_unknown
+from toolmaze.analysis.frames import SCENARIO, is_scored, is_unknown, with_twin_success
 from toolmaze.errors import UserError
 from toolmaze.records import MODES, Json
 
@@ -63,7 +62,7 @@ def summarize(results: pd.DataFrame, judge: str = "ours", rc_over: str = "hits")
     `judge` is `ours` or `paper`. `rc_over` is `hits` (episodes with one) or `all` (as the paper).
     The columns `shared_...` are on the scenarios that all compared conditions have scored.
     """
-    results = judged(results, judge)
+    results = with_twin_success(results, "success" + JUDGES[choose("judge", judge, JUDGES)])
     table = {
         (row["condition"], row["level"], row["mode"]): row for row in summary_rows(results, judge, rc_over)
     }
@@ -86,7 +85,10 @@ def summarize(results: pd.DataFrame, judge: str = "ours", rc_over: str = "hits")
     return summary_frame(list(table.values()))
 
 
-def _slices(sample: Sample) -> Iterator[tuple[str, str, Mask]]:
+def _slices(sample: Sample, in_detail: bool = True) -> Iterator[tuple[str, str, Mask]]:
+    if not in_detail:
+        yield ALL, ALL, sample.everything
+        return
     levels = {level: sample.level == code for code, level in enumerate(sample.levels)}
     modes = {
         name: sample.in_modes(group) for name, group in mode_groups(sample.rows["mode"].unique()).items()
@@ -104,7 +106,7 @@ def summary_rows(
     for identity, rows in conditions(results):
         sample = Sample(rows, judge, rc_over)
         errored = rows["outcome"].notna().to_numpy() & ~sample.scored
-        for level, mode, keep in _slices(sample) if in_detail else [(ALL, ALL, sample.everything)]:
+        for level, mode, keep in _slices(sample, in_detail):
             composite = _composite(sample, keep) if mode == ALL else Estimate()
             cell = {"level": level, "mode": mode, **composite.columns("composite")}
             yield identity | cell | _measures(sample, keep, errored)
@@ -176,13 +178,13 @@ def pass_k(tasks: Iterable[Sequence[bool]]) -> dict[int, float]:
     }
 
 
-def pass_k_table(results: pd.DataFrame, judge: str = "ours") -> pd.DataFrame:
+def pass_k_table(results: pd.DataFrame) -> pd.DataFrame:
     """The chance in percent that all of k repeats succeed, for each condition whose successes are known."""
-    success, table = "success" + JUDGES[choose("judge", judge, JUDGES)], []
+    table = []
     for identity, rows in conditions(results[is_scored(results)]):
-        if rows[success].isna().any():
+        if rows["success"].isna().any():
             continue
-        scenarios = rows.groupby(SCENARIO, dropna=False)[success].agg(["sum", "count"]).reset_index()
+        scenarios = rows.groupby(SCENARIO, dropna=False)["success"].agg(["sum", "count"]).reset_index()
         for k in range(1, scenarios["count"].max() + 1):
             chances = [
                 _all_succeed(won, tries, k)

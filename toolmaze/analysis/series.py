@@ -24,7 +24,6 @@ from toolmaze.analysis.counting import (
     Sample,
     choose,
     conditions,
-    judged,
     numbers,
     shared,
     solved_by_all,
@@ -104,9 +103,9 @@ def _name(identity: Json, several_versions: bool) -> str:
     return ", ".join(parts + [words.format(shown[key]) for key, words in _WORDS.items() if shown[key]])
 
 
-def _all_series(results: pd.DataFrame, sizes: Sizes | None, judge: str) -> Iterator[tuple[str, _Series]]:
+def _all_series(results: pd.DataFrame, sizes: Sizes | None) -> Iterator[tuple[str, _Series]]:
     """The series with the most models comes first. Scripted and users' agents are in none."""
-    results, known = judged(results, judge), SizeTables(sizes)
+    known = SizeTables(sizes)
     scored = results[(results["player"] == "model") & is_scored(results)]
     groups = defaultdict(list)
     for identity, rows in conditions(scored):
@@ -125,10 +124,10 @@ def _all_series(results: pd.DataFrame, sizes: Sizes | None, judge: str) -> Itera
         }
         settings.append(first.asked | served)
     for name, members in zip(told_apart(names, settings), series, strict=True):
-        yield name, _series(members, judge)
+        yield name, _series(members)
 
 
-def _series(members: list[_Member], judge: str) -> _Series:
+def _series(members: list[_Member]) -> _Series:
     short = short_names(member.identity["model"] for member in members)
     names = distinct(member.identity["model_label"] or short[member.identity["model"]] for member in members)
     sizes = {model: member.size for model, member in zip(names, members, strict=True)}
@@ -151,7 +150,7 @@ def _series(members: list[_Member], judge: str) -> _Series:
     solved, points = solved_by_all(found.rows), []
     for model in names:
         rows = found.rows if model in set(found.rows["condition"]) else episodes
-        sample = Sample(rows[rows["condition"] == model], judge)
+        sample = Sample(rows[rows["condition"] == model])
         point = sizes[model] | {"model": model, "hits": int(sample.hits.sum())}
         point |= sample.rate("tsr", sample.mode == 0) | {"tasks": len(set(sample.task[sample.mode == 0]))}
         point |= _recovery(sample, "prr") | _recovery(sample, "twin_success")
@@ -169,43 +168,37 @@ def _recovery(sample: Sample, metric: str, prefix: str = "") -> dict[str, float]
     return sample.rate(metric, faulted, prefix + metric) if complete else {}
 
 
-def scale_run(
-    results: pd.DataFrame, sizes: Sizes | None = None, judge: str = "ours", measure: str = "prr"
-) -> dict[str, Scaling]:
+def scale_run(results: pd.DataFrame, sizes: Sizes | None = None, measure: str = "prr") -> dict[str, Scaling]:
     """A fit for each suite, start, prompt, guards and settings, on the scenarios that its models share.
 
     `sizes` is a file or frame with model and params_b, or a dict. It extends the run's and the bundled sizes.
     """
     choose("measure", measure, MEASURES)
-    found = _all_series(results, sizes, judge)
+    found = _all_series(results, sizes)
     return {name: Scaling(series.points, series.left_out, measure, series.note) for name, series in found}
 
 
 def scale_points(
-    results: pd.DataFrame,
-    sizes: Sizes | None = None,
-    judge: str = "ours",
-    measure: str = "prr",
-    series: str | None = None,
+    results: pd.DataFrame, sizes: Sizes | None = None, measure: str = "prr", series: str | None = None
 ) -> pd.DataFrame:
     """The rows that `scale_run` fits for one series: by default the first, which has the most models."""
-    fits = scale_run(results, sizes, judge, measure)
+    fits = scale_run(results, sizes, measure)
     if not fits:
         return pd.DataFrame(columns=[*_POINTS, "series"])
     name = next(iter(fits)) if series is None else choose("series", series, fits)
     return fits[name].fitted.assign(series=name).reset_index(drop=True)
 
 
-def binomial_scaling(results: pd.DataFrame, sizes: Sizes | None = None, judge: str = "ours") -> pd.DataFrame:
+def binomial_scaling(results: pd.DataFrame, sizes: Sizes | None = None) -> pd.DataFrame:
     """The factor by which the odds of a clean success (TSR) and of a recovery (PRR) grow with tenfold size.
 
     Where several families are known and one has several sizes, a second row gives the slope within families.
     Intervals are clustered by task: they hold for these models on other tasks, and not for other models.
     """
     table = []
-    for name, series in _all_series(results, sizes, judge):
+    for name, series in _all_series(results, sizes):
         for metric, effects in (("tsr", ["level"]), ("prr", ["level", "mode"])):
-            trials = _trials(Sample(series.episodes.drop(columns=WEIGHT), judge), metric)
+            trials = _trials(Sample(series.episodes.drop(columns=WEIGHT)), metric)
             row: Json = {"series": name, "metric": metric, "models": trials["condition"].nunique()}
             row |= {"tasks": trials["task"].nunique(), "trials": len(trials)}
             table.append(row | _logistic(trials, effects))
@@ -251,12 +244,14 @@ def _logistic(trials: pd.DataFrame, effects: list[str]) -> Json:
     row = {"effects": ", ".join(effects)}
     if trials["good"].isna().any():
         return row | {"note": "Some scores are unknown."}
+    if trials["params_b"].nunique() < MIN_SIZES:
+        return row | {"note": "A fit needs at least three different sizes."}
     trials = _informative(trials, effects)
     good, tasks = numbers(trials, "good"), trials["task"].to_numpy()
     if min(good.sum(), (1 - good).sum(), len(set(tasks))) < MIN_EVENTS:
         return row | {"note": f"Too little to fit: it needs {MIN_EVENTS} tasks, successes and failures."}
     if trials["params_b"].nunique() < MIN_SIZES:
-        return row | {"note": "A fit needs three different sizes with both successes and failures."}
+        return row | {"note": "Fewer than three sizes have both successes and failures to compare."}
     dummies = [pd.get_dummies(trials[effect], drop_first=True) for effect in effects]
     design = np.column_stack([np.log10(trials["params_b"]), np.ones(len(good)), *dummies]).astype(float)
     if np.linalg.matrix_rank(design) < design.shape[1]:
