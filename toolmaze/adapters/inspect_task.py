@@ -19,7 +19,7 @@ from inspect_ai.scorer import Score, Scorer, Target, accuracy, grouped, scorer, 
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolInfo
 
-from toolmaze.agents import play
+from toolmaze.agents.play import play
 from toolmaze.errors import UserError
 from toolmaze.llm import Reply, Request
 from toolmaze.records import MODEL_AGENT, Episode, Json, ModelSettings, Trial

@@ -5,9 +5,10 @@ import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any
 
-from toolmaze.agents import environment_of
+from toolmaze.agents.play import environment_of
 from toolmaze.environment import Environment, WorldError, unplayed
 from toolmaze.prompts import STANDARD
 from toolmaze.records import UNSCORED, Episode, Json, Outcome, Scenario, ToolSpec, Trial, error_result
@@ -87,9 +88,10 @@ class Session:
         self._lock = threading.Lock()
         self.owes_reply = False
         self._played = 0
-        self._unplanned = self._scenarios.as_made()
+        self._made: SimpleQueue[list[Scenario] | None] = SimpleQueue()
+        self._unplanned = iter(self._made.get, None)
         # A large suite takes a while to make, which the agent can spend on the tasks that come first.
-        self._making = in_background(self._scenarios.make_all)
+        self._making = in_background(self._make_tasks)
         self.next_trial()  # so that a folder which holds other tasks is refused at once
 
     @property
@@ -169,6 +171,13 @@ class Session:
             return counts
         return f"{counts} A connection gets one mode of a task: connect again, or see --all-modes."
 
+    def _make_tasks(self) -> None:
+        try:
+            for task in self._scenarios.as_made():
+                self._made.put(task)
+        finally:
+            self._made.put(None)
+
     def _plan(self, tasks: Iterable[list[Scenario]]) -> None:
         trials: list[Trial] = []
         for task in tasks:
@@ -179,8 +188,8 @@ class Session:
 
     def _plan_all(self) -> None:
         if not self._is_planned:
+            self._plan(self._unplanned)
             self._making.result()
-            self._plan(self._scenarios.tasks())
             self._writer.plan((), self._scenarios.task_sets)
             self._scenarios.keep_in(self._writer)
             self._is_planned = True
