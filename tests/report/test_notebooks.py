@@ -161,7 +161,8 @@ def test_recorded_runs_are_marked_context_and_lie_under_the_users_point(ladder):
     assert key.count("granite-4.0-350m") == 2
     assert next(iter(shown.context)).startswith("Recorded run: ladder")
     assert "Recorded run" not in page_of("methods").text
-    assert "Recorded run: ladder" in page_of("methods", with_recorded=True).text
+    page = page_of("results", "guards", "grounded", "episodes", "methods", with_recorded=True)
+    assert all("Recorded run: ladder" in section.text for section in page.select("main > section"))
 
 
 def test_the_regression_agrees_with_the_paired_effect_of_a_guard():

@@ -56,6 +56,10 @@ def _named(items: Iterable[object], noun: str) -> str:
     return f"{noun if len(unique) == 1 else noun + 's'} {_listed(unique)}"
 
 
+_TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined)
+_TEMPLATES.filters |= {"counted": counted, "listed": _listed, "named": _named, "number": "{:,}".format}
+
+
 def _coverage(rows: pd.DataFrame) -> tuple[int, str]:
     where = f"at {_named(rows['level'], 'level')}, in {_named(rows['mode'], 'mode')}"
     return len(rows.drop_duplicates(TASK)), where
@@ -173,9 +177,7 @@ def methods(run: Run) -> str:
     conditions = played.drop_duplicates("condition")
     scripted = conditions["player"] == "reference"
     critics = [name for text in conditions["settings"] if (name := json.loads(text).get("critic.name"))]
-    environment = Environment(loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined)
-    environment.filters |= {"counted": counted, "listed": _listed, "named": _named, "number": "{:,}".format}
-    text = environment.get_template("methods.txt.j2").render(
+    text = _TEMPLATES.get_template("methods.txt.j2").render(
         run=run,
         results=results,
         traces=results[imported],

@@ -1,7 +1,7 @@
 """Frames as CSV, Markdown and LaTeX, in which text from users and models stays text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from toolmaze.errors import UserError
+
+Columns = dict[str, list[str]]  # cells by heading
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]|~$#]")
@@ -21,7 +23,7 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 # In letters and lines. The page is that of the article class at 10 pt, the narrowest in common use.
-_PAGE_WIDTH, _SMALL_PAGE_WIDTH, _PAGE_LINES = 62, 78, 36
+_PAGE_WIDTH, _SMALL_WIDTH, _PAGE_LINES = 62, 78, 36
 _WIDEST_COLUMN, _LONGEST_WORD = 24, 12
 
 
@@ -78,27 +80,35 @@ def _estimate(value: str, low: str, high: str, count: str) -> str:
     return value
 
 
+def _columns(frame: pd.DataFrame, digits: int) -> Columns:
+    values = {str(name): column.tolist() for name, column in _flat(frame).items()}
+    merged = {name + end for name in values for end in ("_low", "_high", "_n")}
+    columns = {}
+    for name in values:
+        if name in merged or (len(frame) and all(_cell(cell, name, 0) == "" for cell in values[name])):
+            continue
+        value, low, high, count = (
+            [_cell(cell, name, digits) for cell in values.get(name + end, [None] * len(frame))]
+            for end in ("", "_low", "_high", "_n")
+        )
+        columns[_heading(name)] = list(map(_estimate, value, low, high, count))
+    return columns
+
+
 def readable(frame: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Text for display: `x`, `x_low`, `x_high` and `x_n` become `44.5 (35.1 to 54.2), n=100`.
 
     Columns with nothing in them are dropped.
     """
-    frame = _flat(frame).rename(columns=str)
-    merged = {name + end for name in frame.columns for end in ("_low", "_high", "_n")}
-    table = {}
-    for name in frame.columns:
-        if name in merged or (len(frame) and frame[name].isna().all()):
-            continue
-        value, low, high, count = (
-            [_cell(cell, name, digits) for cell in frame.get(name + end, [None] * len(frame))]
-            for end in ("", "_low", "_high", "_n")
-        )
-        table[_heading(name)] = list(map(_estimate, value, low, high, count))
-    return pd.DataFrame(table)
+    return pd.DataFrame(_columns(frame, digits))
 
 
 def _one_line(text: str) -> str:
     return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
+
+
+def _mapped(change: Callable[[str], str], columns: Columns) -> Columns:
+    return {change(name): list(map(change, cells)) for name, cells in columns.items()}
 
 
 def markdown_text(text: str) -> str:
@@ -107,9 +117,9 @@ def markdown_text(text: str) -> str:
 
 
 def to_markdown(frame: pd.DataFrame, digits: int = 1) -> str:
-    text = readable(frame, digits)
-    rows = [text.columns, ["---"] * text.shape[1], *text.to_numpy()]
-    return "".join(f"| {' | '.join(markdown_text(_one_line(cell)) for cell in row)} |\n" for row in rows)
+    columns = _mapped(lambda text: markdown_text(_one_line(text)), _columns(frame, digits))
+    rows = [columns, ["---"] * len(columns), *zip(*columns.values(), strict=True)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _length(text: str) -> int:
@@ -134,48 +144,48 @@ def _wrapping(cell: str) -> str:
     return r"\raggedright " + text.replace(r" \allowbreak{}", " ")
 
 
-def _parts(text: pd.DataFrame, widths: dict[str, int]) -> list[list[str]]:
-    """The columns of each part. Every part repeats the first, and the next that tells the rows apart."""
-    names = list(text.columns[:1])
-    for name in text.columns[1:6]:
-        is_words = not text[name].str.match(r"[-<]?\d").any()
-        tells_apart = text.duplicated([*names, name]).sum() < text.duplicated(names).sum()
+def _parts(columns: Columns, widths: dict[str, int]) -> list[list[str]]:
+    """The columns of each part. Every part repeats the first, and those of words that tell the rows apart."""
+
+    def distinct(names: list[str]) -> int:
+        return len(set(zip(*(columns[name] for name in names), strict=True)))
+
+    def width(names: list[str]) -> int:
+        return sum(widths[name] for name in names)
+
+    keys = list(columns)[:1]
+    for name in list(columns)[1:6]:
+        is_words = not any(re.match(r"[-<]?\d", cell) for cell in columns[name])
         if (
             is_words
-            and tells_apart
-            and sum(widths[other] for other in [*names, name]) < _SMALL_PAGE_WIDTH * 0.6
+            and distinct([*keys, name]) > distinct(keys)
+            and width([*keys, name]) < _SMALL_WIDTH * 0.6
         ):
-            names.append(name)
-    parts = [list(names)]
-    for name in text.columns.drop(names):
-        if sum(widths[other] for other in [*parts[-1], name]) > _SMALL_PAGE_WIDTH and parts[-1] != names:
-            parts.append(list(names))
+            keys.append(name)
+    parts = [list(keys)]
+    for name in (name for name in columns if name not in keys):
+        if width([*parts[-1], name]) > _SMALL_WIDTH and parts[-1] != keys:
+            parts.append(list(keys))
         parts[-1].append(name)
     return parts
 
 
 def to_latex(frame: pd.DataFrame, digits: int = 1) -> str:
     """A table for the packages booktabs and, if it is long, longtable. A wide one is set small, in parts."""
-    text = readable(frame, digits).map(_one_line).rename(columns=_one_line)
-    cells = text.to_dict("list")
-    if sum(max(map(_length, [str(name), *column])) + 3 for name, column in cells.items()) <= _PAGE_WIDTH:
-        plain = text.map(lambda cell: cell.translate(_LATEX)).rename(
-            columns=lambda name: name.translate(_LATEX)
-        )
-        return plain.to_latex(index=False, longtable=len(text) > _PAGE_LINES)
-    widths = {str(name): _column_width(str(name), column) for name, column in cells.items()}
-    wrapped, tables = text.map(_wrapping), []
-    for names in _parts(text, widths):
-        page = max(sum(widths[name] for name in names), _SMALL_PAGE_WIDTH)
-        layout = "".join(rf"p{{\dimexpr {widths[name] / page - 0.001:.3f}\linewidth-6pt}}" for name in names)
-        # At most, were each row as high as the cell that wraps most.
-        lines = len(text) * max(
-            max(map(_length, cells[name]), default=0) // widths[name] + 1 for name in names
-        )
-        table = wrapped[names].rename(columns=_wrapping)
-        tables.append(table.to_latex(index=False, column_format=layout, longtable=lines > _PAGE_LINES))
+    columns = _mapped(_one_line, _columns(frame, digits))
+    longest = {name: max(map(_length, [name, *cells])) for name, cells in columns.items()}
+    if sum(length + 3 for length in longest.values()) <= _PAGE_WIDTH:
+        plain = pd.DataFrame(_mapped(lambda text: text.translate(_LATEX), columns))
+        return plain.to_latex(index=False, longtable=len(frame) > _PAGE_LINES)
+    widths, tables = {name: _column_width(name, cells) for name, cells in columns.items()}, []
+    for names in _parts(columns, widths):
+        page = max(sum(widths[name] for name in names), _SMALL_WIDTH) + 0.5
+        layout = "".join(rf"p{{\dimexpr {widths[name] / page:.3f}\linewidth-6pt}}" for name in names)
+        lines = len(frame) * max(longest[name] // widths[name] + 1 for name in names)  # at most
+        part = pd.DataFrame(_mapped(_wrapping, {name: columns[name] for name in names}))
+        tables.append(part.to_latex(index=False, column_format=layout, longtable=lines > _PAGE_LINES))
     # A ragged cell takes the usual end of a row for a line break of its own.
-    body = "\\par\\medskip\\noindent".join(tables).replace(" \\\\\n", " \\tabularnewline\n")
+    body = r"\par\medskip\noindent".join(tables).replace(" \\\\\n", " \\tabularnewline\n")
     small = r"\fontsize{8}{10}\selectfont\setlength{\tabcolsep}{3pt}"
     return f"\\begingroup\\par{small}\\noindent\n{body}\\par\\endgroup\n"
 

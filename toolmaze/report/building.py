@@ -45,7 +45,8 @@ def read_notebook(path: Path) -> Notebook:
     text = read_text(path, MAX_NOTEBOOK_MEGABYTES)
     try:
         content = nbformat.convert(nbformat.reader.reads(text), 4)  # type: ignore[no-untyped-call]
-        nbformat.validate(content, relax_add_props=True)
+        if path.parent != NOTEBOOKS:
+            nbformat.validate(content, relax_add_props=True)
     except (ValueError, AttributeError, TypeError, RecursionError, nbformat.ValidationError):
         raise UserError(f"{path} is not a notebook as Jupyter saves it. Mend or remove it.") from None
     sources = [cell.source for cell in content.cells if "parameters" in cell.metadata.get("tags", ())]

@@ -19,6 +19,26 @@ Row = Any  # one row of a frame, read by column name
 _MOST_NAMES = 4
 _PLAYERS = {"model": "model", "agent": "agent", "reference": "scripted reference agent"}
 _RANKED_BY = {"composite": "the composite of success, recovery and its cost", "tsr": "success"}
+_GUARDS = {
+    "retry": "repeats a read that failed with a passing error",
+    "recover": "retries a read, then takes another route, and holds back a repeated write",
+    "monitor": "checks each result against what the tool should give, reads again, and warns",
+    "second-source": "confirms the values behind an action by another route",
+    "ground": "holds back a call with a name or id that nothing supplied",
+    "curate": "withholds files and columns that distract from the request",
+    "critic": "has a second model review each reply",
+}
+_SCRIPTED = {
+    "oracle": "knows the fault, and recovers at the least cost",
+    "careful": "notices wrong data, retries and reroutes: the fair ceiling",
+    "replan": "retries and reroutes after an error, but believes all data",
+    "retry": "retries an error three times, then gives up",
+    "naive": "believes all data, and claims success at an error",
+    "twice": "calls every tool twice",
+    "distrust": "takes any odd value for a fault",
+    "quitter": "gives up at once",
+    "idle": "answers at once",
+}
 
 
 def rows(frame: pd.DataFrame) -> list[Row]:
@@ -85,6 +105,16 @@ def with_landmarks(table: pd.DataFrame) -> pd.DataFrame:
     if scripted.all():
         return table
     return table[~scripted | table["condition"].str.match(r"(careful|replan|naive)(,|$)")]
+
+
+def terms(results: pd.DataFrame) -> dict[str, str]:
+    """What each guard and scripted agent in these rows does."""
+    used = {name for names in results["guards"].dropna().unique() for name in names.split("+")}
+    played = set(results.loc[results["player"] == "reference", "model"])
+    meanings = {f"+{name}": f"a guard that {text}" for name, text in _GUARDS.items() if name in used}
+    return meanings | {
+        name: f"a script, not a model, that {_SCRIPTED[name]}" for name in _SCRIPTED if name in played
+    }
 
 
 def scope(source: Source) -> Iterator[str | None]:

@@ -108,6 +108,8 @@ def started(copies: Path = Path(), *, progress_to_terminal: bool = False) -> Ite
     arguments = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=ERROR"]
     # Scored episodes are many small objects that live to the end, and the collector would visit them often.
     arguments.append("--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000); del gc")
+    # On frames of a report's size, pandas is quicker with Python's strings than with Arrow's.
+    arguments.append("--IPKernelApp.exec_lines=__import__('pandas').options.mode.string_storage = 'python'")
     if progress_to_terminal:
         arguments += [
             "--IPKernelApp.capture_fd_output=False",

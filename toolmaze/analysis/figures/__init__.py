@@ -44,7 +44,7 @@ _METRICS = {
     "twin_success": "Twin success",
     "shared_twin_success": "Twin success, on shared tasks",
 }
-_GAPS = {"transient": "Transient, P1 - P3", "permanent": "Permanent, P2 - P4", "overall": "Mean of both"}
+_GAPS = {"transient": "P1 less P3", "permanent": "P2 less P4", "overall": "mean of both"}
 _EXTRAS = {"extra_tool_calls": "Extra tool calls", "extra_tokens": "Extra tokens"}
 _MOST_MARKS = 7  # side by side in a row; the palette has no more colours
 
@@ -159,7 +159,8 @@ def gap(table: pd.DataFrame) -> Figure:
     """The rate under errors less that under wrong data."""
     if table.empty:
         return nothing("no condition met both explicit and implicit faults")
-    return forest(difference_panels(table, "faults", _GAPS), hue="test")
+    titles = {faults: f"{table['metric'].iloc[0].upper()} gap, {title}" for faults, title in _GAPS.items()}
+    return forest(difference_panels(table, "faults", titles), hue="test")
 
 
 def _size(billions: float, _: object = None) -> str:
@@ -227,5 +228,5 @@ def leave_one_out(fit: Scaling) -> Figure:
     without = fit.leave_one_out()
     rows = pd.concat([whole, without.assign(condition="without " + without["without"].astype(str))])
     rows = rows.assign(player="model")
-    slopes = [Panel(title_of(y), rows, f"{y}_slope", "points per tenfold size") for y in ("tsr", fit.measure)]
-    return forest([*slopes, Panel("Ratio of slopes", rows, "ratio", "no line: unbounded")])
+    slopes = [Panel(title_of(y), rows, f"{y}_slope", "points per 10x") for y in ("tsr", fit.measure)]
+    return forest([*slopes, Panel("Ratio of slopes, with no line if unbounded", rows, "ratio", "ratio")])

@@ -9,7 +9,9 @@ from itertools import cycle, islice
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
+import fontTools.subset  # type: ignore[import-untyped]
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -44,6 +46,7 @@ STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={PALETTE})",
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titley": 1,  # or every drawing would measure the ticks to place the title
     "axes.unicode_minus": False,  # as in the tables, and a PDF then embeds its font once
     "figure.figsize": (7, 3),
     "lines.linewidth": 1,
@@ -51,6 +54,7 @@ STYLE: Any = {
     "legend.handletextpad": 0.4,
     "legend.frameon": False,
     "grid.color": "#E8E8E8",
+    "text.hinting": "none",  # so that text is as wide in a PNG as in the other formats
     "text.parse_math": False,  # a $ in a model's name is text
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "savefig.dpi": 200,
@@ -229,9 +233,9 @@ def forest(panels: Sequence[Panel], hue: str | None = None) -> Figure:
             look["dodge"] = False
 
     room = _letters(_width()) - side
-    rows = ceil(len(panels) / max(room // 15, 1))
+    rows = ceil(len(panels) / max(room // 14, 1))
     columns = ceil(len(panels) / rows)
-    row_lines = 0.6 + max(0.6 * most_marks, *(len(name.splitlines()) for name in names))
+    row_lines = 0.4 + max(0.6 * most_marks, *(0.9 * len(name.splitlines()) for name in names))
     figure, axes = canvas(rows * (5.5 + row_lines * len(names)), rows, columns, sharey=True)
     for place, (panel, ax) in enumerate(zip(panels, axes, strict=False)):
         known = table[table["panel"] == place].dropna(subset=panel.column)
@@ -246,6 +250,8 @@ def forest(panels: Sequence[Panel], hue: str | None = None) -> Figure:
             ax.set(xlim=(-5, 105), xticks=[0, 50, 100])
         else:
             ax.axvline(0, color="black", linewidth=0.8)
+        if place and panel.unit == panels[0].unit:
+            ax.sharex(axes[0])
         if not figure.legends:
             legend_below(ax)
         ax.legend_ = None
@@ -280,6 +286,12 @@ def figure_of(drawn: Any) -> Figure:
     return figure
 
 
+def _without_layout_tables() -> Any:
+    """A PDF places each glyph itself, and cutting these font tables down for it takes half of its time."""
+    dropped = [*fontTools.subset.Options().drop_tables, "GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    return mock.patch.object(fontTools.subset.Options, "_drop_tables_default", dropped)
+
+
 def save(figure: Any, stem: str | Path) -> list[Path]:
     """Writes `stem.svg`, `stem.pdf` and `stem.png`. The same figure gives the same bytes."""
     figure, paths = figure_of(figure), [Path(f"{stem}.{suffix}") for suffix in _FORMATS]
@@ -287,10 +299,10 @@ def save(figure: Any, stem: str | Path) -> list[Path]:
     # Without this engine, a legend beside the axes would be cut off.
     box = None if isinstance(engine, ConstrainedLayoutEngine) else "tight"
     with writing_in(Path(stem).parent), matplotlib.rc_context(_style()):
-        try:
+        if engine:
+            engine.execute(figure)
+        # With an engine, each format would be laid out again, and drawn twice.
+        with mock.patch.object(figure, "_layout_engine", None), _without_layout_tables():
             for path, options in zip(paths, _FORMATS.values(), strict=True):
                 figure.savefig(path, bbox_inches=box, **options)
-                figure._layout_engine = None  # laying out once is enough
-        finally:
-            figure._layout_engine = engine
     return paths
