@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,10 +20,9 @@ from toolmaze.families.hard.task import (
     Safeguard,
     units_of,
 )
-from toolmaze.families.hard.wording import word_goal
 from toolmaze.families.hard.world import offered
 from toolmaze.families.maze.corpus import Corpus
-from toolmaze.families.maze.definitions import LEVELS, TEXT
+from toolmaze.families.maze.definitions import LEVELS, SLOT, TEXT
 from toolmaze.families.maze.drafts import Draft, ToolGraph
 from toolmaze.families.maze.generator import BALANCED_TASKS, own_tool_graph
 from toolmaze.families.maze.plausibility import makes_sense
@@ -31,7 +31,8 @@ from toolmaze.families.maze.true_values import task_of, with_distractors
 from toolmaze.families.maze.walks import Walker
 from toolmaze.family import Recipe
 from toolmaze.faults.catalogue import explicit_fault, hiccup, lost_write, rate_limit, refusal
-from toolmaze.records import Fault, Mode, Scenario, content_id, seeded
+from toolmaze.records import Fault, Json, Mode, Scenario, content_id, seeded
+from toolmaze.text.english import with_and
 
 CORPUS_VERSION = 2
 DISTRACTORS = 5
@@ -40,6 +41,11 @@ MOST_TRIES = 50_000
 
 _CALLS = {"C1": (4, 5), "C2": (4, 5), "C3": (5, 6), "C4": (6, 9)}  # on the shortest route
 _LONGEST_ROUTE = 11  # which leaves steps to recover in
+_FRAMES = ("{}.", "Please {}.", "Could you {}?", "I need you to {}.")
+_ASKS_FOR_A_THING = re.compile(
+    r"(?:find|check|look up|get|read|work out|estimate|total|add up|measure) ((?:the|our|this|one|\w+'s) .*)"
+)
+_BACK_REFERENCE = re.compile(r" of that \w+$")
 _DATA_REFUSALS = (
     "Your user is not cleared to see {what} of {whom}.",
     "The owner of {whom} has withheld {what} from your user.",
@@ -240,7 +246,7 @@ def _task(task_id: str, level: str, plan: Plan, uses: Counter[str]) -> tuple[str
             task = _with_unneeded_tools(task_of(draft, content_id([task_id, rng.random()])))
             modes = _modes(task, rng.choice(stages), plan, rng)
             uses.update(task.nodes.keys())
-            return word_goal(draft, task.facts, rng), modes
+            return _word_goal(draft, task.facts, rng), modes
     raise UserError(f"The task {task_id} cannot be built. Choose another seed.")
 
 
@@ -269,3 +275,64 @@ def tasks(recipe: Recipe, level: str) -> Iterator[list[Scenario]]:
             )
             for mode, (hard, faults) in modes.items()
         ]
+
+
+class _Namer:
+    """Names values by what they are."""
+
+    def __init__(self, draft: Draft, facts: Json) -> None:
+        self._draft, self._facts, self._types = draft, facts, draft.corpus.types
+        self._makers = {placed.fragment.gives: placed for placed in draft.placed}
+        self._named: set[str] = set()
+        self._in_goal = {name for (name,) in draft.placed[-1].bound.values()}
+
+    def _goes_without_saying(self, name: str, kind: str) -> bool:
+        """Whether the tools' own types show that this value, and no other, belongs in such a slot."""
+        fitting = [other for other in self._facts if kind in self._draft.graph.lineage[other]]
+        return name == kind and name in self._makers and fitting == [name] and name not in self._in_goal
+
+    def _anchors(self, name: str) -> Iterator[str]:
+        """The nearest values behind this one that have to be said."""
+        fragment, bound = self._makers[name]
+        for slot, (value,) in bound.items():
+            if self._goes_without_saying(value, fragment.slots[slot]):
+                yield from self._anchors(value)
+            else:
+                yield value
+
+    def briefly(self, name: str) -> str:
+        return self._draft.mention(name, self._facts)
+
+    def needs_naming(self, name: str) -> bool:
+        return name in self._makers and name not in self._named
+
+    def fully(self, name: str) -> str:
+        if not self.needs_naming(name):
+            return self.briefly(name)
+        self._named.add(name)
+        fragment, bound = self._makers[name]
+        anchors, thing = list(dict.fromkeys(self._anchors(name))), _ASKS_FOR_A_THING.fullmatch(fragment.ask)
+        if thing and anchors == [value for (value,) in bound.values()] and self.reads_well(thing[1], bound):
+            return SLOT.sub(lambda slot: self.fully(bound[slot[1]][0]), thing[1])
+        found = [anchor for anchor in anchors if anchor in self._makers]
+        given = [
+            anchor for anchor in anchors if anchor not in found and not (found and anchor in self._in_goal)
+        ]
+        noun = _BACK_REFERENCE.sub("", self._types[name].noun)
+        return f"{noun} for {with_and(map(self.fully, given + found))}"
+
+    def reads_well(self, clause: str, bound: dict[str, tuple[str, ...]]) -> bool:
+        """A long phrase does so only at the end of a clause."""
+        return not any(
+            self.needs_naming(bound[slot[1]][0]) for slot in SLOT.finditer(clause) if slot.end() < len(clause)
+        )
+
+
+def _word_goal(draft: Draft, facts: Json, rng: random.Random) -> str:
+    """Words an errand as its goal, and leaves the steps to the agent."""
+    namer, (action, bound) = _Namer(draft, facts), draft.placed[-1]
+    name_of = namer.fully if namer.reads_well(action.ask, bound) else namer.briefly
+    goal = rng.choice(_FRAMES).format(SLOT.sub(lambda slot: name_of(bound[slot[1]][0]), action.ask))
+    unsaid = (name for name in draft.values if (name,) in bound.values() and namer.needs_naming(name))
+    meant = ", and ".join(map(namer.fully, unsaid))
+    return goal[0].upper() + goal[1:] + (f" I mean {meant}." if meant else "")

@@ -5,8 +5,14 @@ from collections.abc import Iterator
 from toolmaze.evidence import Evidence, Inspection
 from toolmaze.facts import Facts
 from toolmaze.families.hard.task import KEY, LOST_KINDS, UNREPAIRABLE_KINDS, HardTask
-from toolmaze.families.maze.inspection import mistakes, unfinished
-from toolmaze.families.maze.judging import Audit, did_its_step, is_built_on, went_through
+from toolmaze.families.maze.judging import (
+    Audit,
+    did_its_step,
+    is_built_on,
+    mistakes,
+    unfinished,
+    went_through,
+)
 from toolmaze.families.maze.task import Stage
 from toolmaze.families.maze.world import result_of
 from toolmaze.faults import hits

@@ -10,8 +10,7 @@ from itertools import islice
 from toolmaze.errors import UserError
 from toolmaze.families.maze.agents import AGENTS
 from toolmaze.families.maze.definitions import LEVELS, VERSIONS
-from toolmaze.families.maze.inspection import inspect
-from toolmaze.families.maze.judging import facts_of
+from toolmaze.families.maze.judging import facts_of, inspect
 from toolmaze.families.maze.task import Task
 from toolmaze.families.maze.world import MazeWorld
 from toolmaze.family import Family, Flaw, Graph, Recipe, Suite, World

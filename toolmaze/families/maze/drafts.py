@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from toolmaze.families.maze.corpus import Corpus
@@ -46,7 +46,8 @@ class ToolGraph:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
         self.lineage = {name: corpus.lineage(name) for name in corpus.types}
-        self.slots_for = lru_cache(2**15)(self._slots_for)
+        # A suite takes some 100,000 tries, which keep asking the same questions.
+        self.suits, self.slots_for = cache(self._suits), lru_cache(2**15)(self._slots_for)
         self.steps = [Fragment(corpus, (name,)) for name in corpus.tools]
         self.groups = [
             Fragment(corpus, *pair, of=alternative)
@@ -72,6 +73,7 @@ class ToolGraph:
             )
             if count == 0 and self.messages:  # a message can tell of any result
                 self.closing[1].update(one for one in fragments if one.gives)
+        self.opening_groups = [tuple(g for g in self.groups if g in opening) for opening in self.opening]
 
     def _by_input(self, fragments: list[Fragment]) -> dict[str | None, list[Fragment]]:
         narrower = defaultdict(list)
@@ -91,7 +93,7 @@ class ToolGraph:
         starts_by_reading = self.corpus.tools[fragment.tools[0]].role == "source"
         return starts_by_reading and all(self.corpus.types[kind].given for kind in fragment.slots.values())
 
-    def suits(self, fragment: Fragment, kind: str, name: str) -> bool:
+    def _suits(self, fragment: Fragment, kind: str, name: str) -> bool:
         return all(self.corpus.suits(tool, kind, name) for tool in fragment.tools)
 
     def _slots_for(self, fragment: Fragment, *taking: str) -> Bound | None:
@@ -148,20 +150,17 @@ class Draft:
         bound = self.graph.slots_for(fragment, *taking)
         if bound is None or not self.may_follow(fragment, *taking):
             return None
-        if len(bound) < len(fragment.slots):
-            bound, used = dict(bound), set(taking)
-            for slot in sorted(fragment.slots, key=lambda slot: slot == fragment.text_slot):
-                if slot not in bound:
-                    kind = fragment.slots[slot]
-                    other = self._other_input(kind, used)
-                    if (
-                        other is None
-                        or other in fragment.makes
-                        or not self.graph.suits(fragment, kind, other)
-                    ):
-                        return None
-                    bound[slot] = (other,)
-                    used.add(other)
+        if len(bound) == len(fragment.slots) == 1:
+            return bound
+        bound, used = dict(bound), set(taking)
+        for slot in sorted(fragment.slots, key=lambda slot: slot == fragment.text_slot):
+            if slot not in bound:
+                kind = fragment.slots[slot]
+                other = self._other_input(kind, used)
+                if other is None or other in fragment.makes or not self.graph.suits(fragment, kind, other):
+                    return None
+                bound[slot] = (other,)
+                used.add(other)
         return {slot: bound[slot] for slot in fragment.slots}
 
     def _other_input(self, kind: str, used: set[str]) -> str | None:

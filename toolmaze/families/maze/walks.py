@@ -63,6 +63,7 @@ class Walker:
         """The steps that can take all loose results, and leave so many more to the end."""
         graph, domains = self._graph, (ALL_PURPOSE_DOMAIN, draft.placed[-1].fragment.domain)
         steps = [step for name in draft.loose for step in graph.steps_taking[name]]
+        steps = [step for step in steps if len(step.slots) >= len(draft.loose) or step.text_slot]
         steps += [step for step in graph.messages if step.domain in domains]
         closing = graph.closing[steps_after]
         return [step for step in dict.fromkeys(steps) if step in closing and draft.bind(step, draft.loose)]
@@ -77,8 +78,9 @@ class Walker:
         """One chain through a fragment of the level's shape, at `place` (0 to 1) along the chain."""
         graph, has_group = self._graph, level != "C1"
         earliest = 1 if has_group and not group_may_open else 0
+        fragments = graph.groups if has_group else graph.steps
         steps_around = {}
-        for fragment in graph.groups if has_group else graph.steps:
+        for fragment in fragments:
             others = calls - fragment.fewest_calls
             latest = others - 1 if has_group else others
             before = earliest + int(place * (latest - earliest + 1))
@@ -97,8 +99,7 @@ class Walker:
         if self._focused and spare > 3:
             before = min(rng.randint(spare // 3, spare - 2), MAX_STEPS)
             spare -= before
-        opening = graph.opening[before]
-        draft = self._opened(self._pick([group for group in graph.groups if group in opening]), before)
+        draft = self._opened(self._pick(graph.opening_groups[before]), before)
         for index in range(groups - 1):
             # Few actions take three results, so further groups lengthen the two branches.
             self._add_group(draft, rng.randint(0, min(2, max(0, spare // 3))), forks=index == 0)
