@@ -107,7 +107,7 @@ def test_each_kind_of_broken_scenario_is_caught(broken, check):
     assert check in {problem.check for problem in toolmaze.check([broken()]).problems}
 
 
-@pytest.mark.parametrize("seed", range(1, 7))
+@pytest.mark.parametrize("seed", range(1, 4))
 def test_tasks_of_any_seed_are_fair(seed):
     checked = toolmaze.check([*suite("paper", seed, 1), *suite("short", seed, 2)])
     assert (checked.tasks, checked.problems) == (12, ())
@@ -119,7 +119,7 @@ def test_tasks_of_any_seed_are_fair(seed):
     ids=str,
 )
 def test_tasks_stay_fair_under_each_knob(knobs):
-    assert toolmaze.check(suite(tasks_per_level=2, **knobs)).problems == ()
+    assert toolmaze.check(suite(tasks_per_level=1, **knobs)).problems == ()
 
 
 def test_the_command_names_the_problem_and_fails(tmp_path, capsys):

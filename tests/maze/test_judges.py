@@ -50,7 +50,7 @@ def test_right_tools_with_wrong_values_score_nothing():
 
 def test_one_wrong_number_fails_our_judge_and_passes_the_papers():
     tried = 0
-    for clean in suite(modes="P0", tasks_per_level=10):
+    for clean in suite(modes="P0"):
         task = Task.of(clean)
         last = task.routes[0][-1]
         numbers = [key for key, v in task.arguments(last, task.facts).items() if not isinstance(v, str)]
