@@ -78,6 +78,7 @@ def retry(snack, toolbox):
 
 class Vending(Family):
     name = "vending"
+    toolmaze_version = "1"  # raise it after an edit; without one, a finished run is played again
     suites = (Suite("vending", levels=("V1",), tasks_per_level=10),)
     agents = {
         name: lambda scenario, script=script: partial(script, scenario.hidden["snack"])

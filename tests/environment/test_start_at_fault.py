@@ -9,7 +9,7 @@ import toolmaze
 from tests.support.loopback import Loopback
 from tests.support.suites import suite
 from toolmaze import Environment, UserError, score
-from toolmaze.agents import environment_of
+from toolmaze.agents.play import environment_of
 from toolmaze.environment import scripted_episode
 from toolmaze.records import Trial
 
