@@ -17,6 +17,11 @@ def setting(default: Any, placeholder: str, meaning: str, **limits: Any) -> Any:
     return Field(default, title=placeholder, description=meaning, **limits)
 
 
+def as_list(given: Any) -> list[Any]:
+    """One value may stand for a list of it."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
 class Settings(Record):
     @field_validator("*", mode="before")
     @classmethod

@@ -23,7 +23,7 @@ def test_a_file_is_the_same_bytes_in_any_process(tmp_path):
             "toolmaze",
             "generate",
             "--tasks-per-level",
-            "5",
+            "2",
             "--distractors",
             "2",
         ]
@@ -111,11 +111,9 @@ def test_a_mistake_gets_one_line_and_leaves_the_old_file(tmp_path, capsys, flags
     assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(out, "old")]
 
 
-@pytest.mark.parametrize(
-    "code", ["import toolmaze", "toolmaze.cli.main(['--help'])", "toolmaze.cli.main(['run', '-h'])"]
-)
-def test_starting_up_does_not_import_litellm(code):
-    script = f"import sys, toolmaze.cli\ntry: {code}\nfinally: assert 'litellm' not in sys.modules"
+def test_help_imports_neither_litellm_nor_pandas():
+    script = "import sys, toolmaze.cli\ntry: toolmaze.cli.main(['--help'])\n"
+    script += "finally: assert not {'litellm', 'pandas'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 

@@ -6,7 +6,7 @@ import toolmaze
 from toolmaze.cli import main
 from toolmaze.store import RunFolder
 
-TASKS = ["--suite", "short", "--tasks-per-level", "10"]
+TASKS = ["--suite", "short", "--tasks-per-level", "20", "--levels", "C1"]
 
 
 def run(out, agent, *more):
@@ -25,7 +25,7 @@ def test_it_stops_early_and_is_then_finished(old, agent, status, verdict, tmp_pa
     assert run(tmp_path, agent, "--against", old) == status
     assert verdict in capsys.readouterr().out.lower()
     stopped = toolmaze.load(tmp_path)
-    assert len(stopped.results()) <= 100 and not stopped.unfinished()
+    assert len(stopped.results()) < 100 and not stopped.unfinished()
     assert run(tmp_path, agent, "--against", old) == status
     assert RunFolder(tmp_path).manifest.gates == stopped.manifests[0].gates
     assert len(toolmaze.load(tmp_path).results()) == len(stopped.results())
@@ -34,12 +34,12 @@ def test_it_stops_early_and_is_then_finished(old, agent, status, verdict, tmp_pa
 
 def test_it_plays_everything_if_it_cannot_tell_and_heeds_the_margin(old, tmp_path):
     assert run(tmp_path, "replan", "--against", old, "--margin", 1) == 4
-    assert len(toolmaze.load(tmp_path).results()) == 200
+    assert len(toolmaze.load(tmp_path).results()) == 100
     assert run(tmp_path, "replan", "--against", old, "--margin", 20) == 0
 
 
 def test_each_condition_has_its_own_gate(old, tmp_path):
-    scenarios = toolmaze.generate("short", tasks_per_level=10)
+    scenarios = toolmaze.generate("short", tasks_per_level=20, levels="C1")
     new = toolmaze.run(scenarios, agent=["idle", "careful"], against=old, out=tmp_path)
     assert len(new.manifests[0].gates) == 2
     assert toolmaze.compare(old, new).exit_status == 3
@@ -49,4 +49,7 @@ def test_each_condition_has_its_own_gate(old, tmp_path):
 def test_a_run_that_could_not_be_compared_is_refused_before_it_begins(old, more, tmp_path):
     assert run(tmp_path / "new", "naive", "--against", old, *more) == 2
     assert not (tmp_path / "new").exists()
+
+
+def test_a_run_is_not_held_against_itself(old):
     assert run(old, "naive", "--against", old) == 2

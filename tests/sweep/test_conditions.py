@@ -62,11 +62,12 @@ def test_another_spelling_of_a_model_or_a_moved_server_pays_nothing(tmp_path, mo
     assert (len(RunFolder(tmp_path).manifest.conditions), labels(tmp_path)) == (1, ["Mini"])
 
 
-def test_an_address_in_the_environment_is_part_of_the_condition(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("variable", "given"), [("OPENAI_BASE_URL", None), ("SERVER", "${SERVER}")])
+def test_an_address_in_the_environment_is_part_of_the_condition(variable, given, tmp_path, monkeypatch):
     with Loopback(lambda _: "First.") as first, Loopback(lambda _: "Second.") as second:
         for server in (first, second, first):
-            monkeypatch.setenv("OPENAI_BASE_URL", server.api_base)
-            toolmaze.run(one(), model="openai/gpt-4o-mini", out=tmp_path, preflight=False)
+            monkeypatch.setenv(variable, server.api_base)
+            toolmaze.run(one(), model="openai/gpt-4o-mini", api_base=given, out=tmp_path, preflight=False)
     assert answers(tmp_path) == ["First.", "Second."] and len(first.requests) == 1
 
 

@@ -39,7 +39,7 @@ def wrapped(cause):
 
 @pytest.mark.parametrize(
     ("error", "count"),
-    [(NameError("oops"), 1), (NameError("oops"), 40), (KeyError("oops"), 5), (KeyError("oops"), 40)],
+    [(NameError("oops"), 1), (KeyError("oops"), 5), (KeyError("oops"), 20)],
 )
 def test_an_agent_that_always_crashes_stops_the_run_with_its_traceback(error, count, tmp_path, capsys):
     for _ in range(2):

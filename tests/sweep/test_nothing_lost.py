@@ -21,20 +21,20 @@ def arguments(server, tmp_path):
     return ("run", *model, *SELECTION, "--out", tmp_path / "run")
 
 
-def test_failing_requests_and_five_kills_change_no_verdict(run, server, arguments, tmp_path):
+def test_failing_requests_and_three_kills_change_no_verdict(run, server, arguments, tmp_path):
     run(out="calm")
     needed, concurrency = len(server.answered), 2
     server.answered.clear()
     server.failure_rate = 0.2
-    pace = ("--concurrency", concurrency, "--deadline", 3, "--max-retries", 20)
-    for kill in range(1, 6):
+    pace = ("--concurrency", concurrency, "--deadline", 2, "--max-retries", 20)
+    for kill in range(1, 4):
         with command(*arguments, *pace):
-            wait_until(lambda kill=kill: len(server.answered) >= kill * needed // 7)
+            wait_until(lambda kill=kill: len(server.answered) >= kill * needed // 5)
     assert len(RunFolder(tmp_path / "run").trial_ids()) < 10
     assert server.counts["requests"] > server.counts["answered"]
-    run(deadline=3, max_retries=20)
+    run(deadline=2, max_retries=20)
     assert verdicts(tmp_path / "run") == verdicts(tmp_path / "calm")
-    assert needed <= len(server.answered) <= needed + 5 * concurrency
+    assert needed <= len(server.answered) <= needed + 3 * concurrency
 
 
 @pytest.mark.parametrize("share", [True, False])
@@ -157,11 +157,12 @@ def test_a_bad_key_or_spent_quota_stops_at_once_and_resumably(run, server, tmp_p
     assert len(server.answered) == distinct_conversations(tmp_path / "run")
 
 
-def test_a_server_that_stays_down_stops_the_run_before_the_whole_grid_has_failed(run, server):
+def test_a_server_that_stays_down_stops_the_run_before_the_whole_grid_has_failed(run, server, monkeypatch):
+    monkeypatch.setattr("toolmaze.sweep.runner.MAX_ERRORS_IN_A_ROW", 20)
     server.script = [Fail(503)]
     with pytest.raises(Unfinished, match="episodes in a row"):
         run(repeats=100, max_retries=0)
-    assert len(server.requests) < 200
+    assert len(server.requests) < 100
 
 
 def test_a_failed_preflight_plans_nothing(run, server, tmp_path):

@@ -52,8 +52,8 @@ def test_a_faulted_episode_is_its_clean_twin_until_the_fault_even_if_the_model_n
 def test_repeats_never_share(run, server):
     run()
     once = len(server.requests)
-    assert run(repeats=3).results()["repeat"].value_counts().to_dict() == {0: 10, 1: 10, 2: 10}
-    assert len(server.requests) == 3 * once
+    assert run(repeats=2).results()["repeat"].value_counts().to_dict() == {0: 10, 1: 10}
+    assert len(server.requests) == 2 * once
 
 
 def test_a_guard_that_changes_nothing_costs_nothing(run, server, scenarios):

@@ -112,7 +112,7 @@ def test_a_users_agent_that_raises_or_hangs_costs_one_episode(toolmaze, tmp_path
         "    await asyncio.sleep(1000 if turn == 1 else 0)\n"
         "    return str(1 / turn)\n"
     )
-    status, _, _ = toolmaze(f"run --agent moody:solve --agent-timeout 5 {SELECTION} --out run")
+    status, _, _ = toolmaze(f"run --agent moody:solve --agent-timeout 2 {SELECTION} --out run")
     assert status == 0
     assert sorted(row["outcome"] for row in rows(toolmaze)) == ["agent_error"] * 2 + ["answered"] * 8
 

@@ -1,10 +1,12 @@
 """A changed agent or suite never gets old results, and an unfinished run of an unchanged one resumes."""
 
+import os
 import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -223,20 +225,40 @@ def test_a_suite_that_gained_a_task_or_changed_a_tool_stands_apart_from_its_earl
         return str(toolbox.call("get_loan", {"loan": 1}))
 
     for made in (library(2), library(3), library(3, "Shows a loan's days.")):
-        results = toolmaze.run(made, agent=agent, out="run").results()
-    assert results.groupby("condition", sort=False)["task_id"].nunique().tolist() == [2, 3, 3]
+        results = toolmaze.run(made, agent=agent, name="mine", out="run").results()
+    assert sorted(results.groupby("condition")["task_id"].nunique()) == [2, 3, 3]
 
 
+def test_an_unfinished_live_run_resumes_in_a_new_process():
+    shop = f"{Path(__file__).parents[2]}/examples/shop.py:suite"
+    command = ["run", "--suite", shop, "--tasks-per-level", "1", "--agent", "mine.py:solve", "--out", "run"]
+    with mock.patch.dict(os.environ, OUTAGE="1"):
+        Path("state.json").write_text("1")
+        assert main(command) == 1
+    subprocess.run([sys.executable, "-m", "toolmaze", *command], check=True)
+    assert len(RunFolder("run").manifest.conditions) == 1
+
+
+# By hand, since importing the SDK would take seconds at each start.
 SERVER = """
-import json, pathlib, rules
-from mcp.server import MCPServer
-server = MCPServer("loans")
-@server.tool()
-def get_loan() -> dict:
-    path = pathlib.Path("state.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) + 1))
-    return {"word": rules.WORD}
-server.run()
+import json, pathlib, sys, rules
+for line in sys.stdin:
+    asked = json.loads(line)
+    if asked["method"] == "tools/call":
+        state = pathlib.Path("state.json")
+        state.write_text(state.read_text() + "0")
+    result = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "loans", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "get_loan", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": rules.WORD}]},
+    }.get(asked["method"])
+    reply = {"result": result} if result else {"error": {"code": -32601, "message": "Unknown method."}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply}), flush=True)
 """
 
 
@@ -262,4 +284,4 @@ def test_a_module_that_an_mcp_server_imports_counts_and_the_file_that_it_writes_
     Path("down").touch()
     assert [versions(), versions()] == [1, 1]
     edit("rules.py")
-    assert versions() == 2
+    assert versions() == 2 and Path("state.json").read_text() == "0000"

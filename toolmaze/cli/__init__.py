@@ -2,55 +2,19 @@
 
 import argparse
 import errno
+import gc
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 from toolmaze.addons import modules
-from toolmaze.cli import playing, reading, scenarios
-from toolmaze.cli.flags import add_selection
+from toolmaze.cli.commands import COMMANDS, Command
 from toolmaze.errors import Unfinished, UserError
 from toolmaze.llm.litellm_adapter import own_the_process
 from toolmaze.text.terminal import printable
-
-
-class Command(NamedTuple):
-    summary: str
-    add_arguments: Callable[[argparse.ArgumentParser], None]
-    main: Callable[[argparse.Namespace], int | None]
-
-
-COMMANDS = {
-    "sweep": Command(
-        "run a config's models and build its report", playing.sweep_arguments, playing.sweep_command
-    ),
-    "run": Command(
-        "run one model or agent on a selection of scenarios", playing.run_arguments, playing.run_command
-    ),
-    "results": Command(
-        "print a run as CSV, one row per episode", reading.results_arguments, reading.results_command
-    ),
-    "compare": Command(
-        "say whether a new run is worse than an old", reading.compare_arguments, reading.compare_command
-    ),
-    "report": Command("build the report of finished runs", reading.report_arguments, reading.report_command),
-    "scaling": Command(
-        "fit success and recovery against size", reading.scaling_arguments, reading.scaling_command
-    ),
-    "notebooks": Command(
-        "copy the notebooks out for editing", reading.notebooks_arguments, reading.notebooks_command
-    ),
-    "generate": Command(
-        "write scenarios to a file", scenarios.generate_arguments, scenarios.generate_command
-    ),
-    "check": Command("show that every scenario of a suite is fair", add_selection, scenarios.check_command),
-    "export": Command(
-        "write a suite as a `datasets` folder", scenarios.export_arguments, scenarios.export_command
-    ),
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -79,6 +43,7 @@ def _run(argv: Sequence[str]) -> int:
 def command() -> int:
     """The entry point of a process that runs nothing else."""
     own_the_process()
+    gc.set_threshold(100_000)  # imports and episodes make many objects that live to the end
     return main()
 
 

@@ -11,7 +11,7 @@ from toolmaze.errors import UserError
 from toolmaze.records import Json
 from toolmaze.registry import shipped_suites
 from toolmaze.suites import Selection
-from toolmaze.sweep.config import MODEL_SETTINGS, ROLES, Config, config_of
+from toolmaze.sweep.config import MODEL_SETTINGS, OF_SERVER, ROLES, Config, config_of
 from toolmaze.sweep.entries import Model
 
 # The flags that may be repeated, by their settings.
@@ -25,7 +25,6 @@ _REPEATED = {
     "local": "local",
     "corpus": "corpus",
 }
-_OF_EACH_ROLE = ("api_base", "api_key_env", "price")
 _LIKE_JSON = re.compile(r"""[{\["']|(True|False|None)$""")
 _FIELDS: dict[str, FieldInfo] = {
     name: field for name, field in (Model.model_fields | Config.model_fields).items() if field.description
@@ -67,7 +66,7 @@ def add_all_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the model", "Where an agent plays, these are the judge's.")
     add_settings(group, *MODEL_SETTINGS)
     for role in ROLES:
-        for name in _OF_EACH_ROLE:
+        for name in OF_SERVER:
             flag, text = f"--{role}-{name}".replace("_", "-"), f"the same for the {role}"
             group.add_argument(flag, metavar=_FIELDS[name].title, help=text, default=argparse.SUPPRESS)
 
@@ -78,7 +77,7 @@ def selection_from(args: argparse.Namespace) -> Selection:
 
 def config_from(args: argparse.Namespace, **fixed: Any) -> Config:
     """The config of the flags that were given. `fixed` settings are the command's own."""
-    of_roles = [f"{role}_{name}" for role in ROLES for name in _OF_EACH_ROLE]
+    of_roles = [f"{role}_{name}" for role in ROLES for name in OF_SERVER]
     given = {name: value for name, value in vars(args).items() if name in _FIELDS or name in of_roles} | fixed
     for name in given.keys() & {"options", "local"}:
         given[name] = _pairs(f"--{_REPEATED[name]}", given[name])

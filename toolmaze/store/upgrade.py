@@ -4,10 +4,12 @@ Format 1 recorded no versions of code, left some knobs out of a suite's name, an
 Format 2 knew users' code by a digest, and held neither its scenarios nor an address from the environment.
 """
 
-from collections.abc import Collection, Iterable
+import json
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from toolmaze.records import FAULT_OF_MODE, Episode, Json, Scenario
+from toolmaze.store.log import Log
 
 _REFUSALS = ("invalid_arguments", "unknown_tool")
 
@@ -39,6 +41,20 @@ def _event(event: Json, mode: str) -> Json:
     refused = isinstance(error, dict) and error.get("code") in _REFUSALS
     blocked = fault and fault.get("action") == "block"
     return event | {"fault": fault, "ran": result is not None and not refused and not blocked}
+
+
+def misfiled_overflows(episodes: Log, cap_took_the_room: Callable[[str, int], bool]) -> list[str]:
+    """The trials to play again, since format 1 blamed the model for any request refused as too long."""
+    misfiled = {}
+    for entry in episodes:
+        misfiled[entry.key] = False
+        if entry.tag == "context_overflow" and b'"HTTP ' in entry.data:
+            episode = upgraded_episode(json.loads(entry.data))
+            model, refusal = episode.trial.model, episode.detail or ""
+            if model and refusal.startswith("HTTP "):
+                has_spoken = any(message["role"] == "assistant" for message in episode.messages)
+                misfiled[entry.key] = not has_spoken or cap_took_the_room(refusal, model.max_tokens)
+    return [trial_id for trial_id in misfiled if misfiled[trial_id]]
 
 
 def under_stored_name(

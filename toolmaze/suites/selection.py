@@ -13,7 +13,7 @@ from toolmaze.errors import UserError
 from toolmaze.family import Family, Recipe
 from toolmaze.records import MODES, Scenario
 from toolmaze.registry import family_of, plain_name, register, shipped_suites, suite_named
-from toolmaze.settings import Settings, Whole, described, setting
+from toolmaze.settings import Settings, Whole, as_list, described, setting
 from toolmaze.suites.files import read_scenarios
 from toolmaze.text.parsing import items, known_keys, one_line
 
@@ -99,7 +99,7 @@ class Selection(Settings):
     @field_validator("corpus", mode="before")
     @classmethod
     def _paths(cls, given: Any) -> list[str]:
-        return [str(path) for path in (given if isinstance(given, list | tuple) else [given])]
+        return [str(path) for path in as_list(given)]
 
     @field_validator("file", mode="before")
     @classmethod

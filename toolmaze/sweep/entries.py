@@ -4,16 +4,16 @@ import os
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from toolmaze.llm.local import has_tool_template
 from toolmaze.llm.models import is_local
-from toolmaze.prompts import PROMPTS, name_of
-from toolmaze.records import Json, ModelSettings
+from toolmaze.prompts import PROMPTS, STANDARD, name_of
+from toolmaze.records import Json, ModelSettings, Record
 from toolmaze.secrets import is_secret_name
-from toolmaze.settings import Real, Settings, Whole, setting
+from toolmaze.settings import Real, Settings, Whole, as_list, setting
 from toolmaze.text.files import read_text
 from toolmaze.text.parsing import items, known_keys, number, whole_number, word
 
@@ -113,75 +113,81 @@ class Model(Settings):
         return settings.model_copy(update={"tool_format": "json"})
 
 
-def agents_in(given: Any, folder: Path | None) -> dict[str, str | None]:
-    """Each agent's label, by its name."""
-    agents: dict[str, str | None] = {}
+def located(name: Any, folder: Path | None) -> str:
+    """A file that a config names is looked for beside the config first."""
+    path = os.path.expanduser(str(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    return str(folder / path) if folder and os.path.exists(folder / path) else path  # noqa: PTH110
+
+
+def located_code(name: str, folder: Path | None) -> str:
+    """The same for `file.py:attr`."""
+    source, _, attribute = name.rpartition(":")
+    return f"{located(source, folder)}:{attribute}" if source.endswith(".py") else name
+
+
+def is_file(path: str) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on an overlong name)
+
+
+class NamedAgent(Record):
+    name: str
+    label: Label = None
+
+
+def agents_in(given: Any, folder: Path | None) -> list[NamedAgent]:
+    agents = {}
     for item in items(given, "[,;]"):  # a file's path may hold spaces
-        fields = (
-            known_keys(item, ("name", "label"), {"agent": "name"})
-            if isinstance(item, dict)
-            else {"name": item}
-        )
+        fields = _fields(item, ("name", "label"), {"agent": "name"})
         if not isinstance(names := fields.get("name"), str):
             raise ValueError("give each agent as a name, or as {name: ..., label: ...}")
-        for name in [names] if ".py:" in names else items(names):
-            agents[beside(folder, name) if ":" in name else name.lower()] = label_of(fields.get("label"))
-    return agents
+        listed = [names] if ".py:" in names else items(names)
+        for name in listed:
+            name = located_code(name, folder) if ":" in name else name.lower()
+            agents[name] = NamedAgent(name=name, label=label_of(fields.get("label")))
+    return list(agents.values())
 
 
-def beside(folder: Path | None, name: str) -> str:
-    """`file.py:attr` is looked for in the current folder first, and then beside its config."""
-    source = name.rpartition(":")[0]
-    is_beside = folder and source.endswith(".py") and not Path(source).exists() and (folder / source).exists()
-    return f"{folder}/{name}" if is_beside else name
-
-
-class Prompt(NamedTuple):
-    name: str
-    text: str | None = None  # None for a shipped one
-    label: str | None = None
-
-
-def _file(name: Any, folder: Path | None) -> Path | None:
-    path = os.path.expanduser(str(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
-    places = [Path(folder, path), Path(path)] if folder else [Path(path)]
-    return next((place for place in places if os.path.isfile(place)), None)  # noqa: PTH113 (an overlong name)
-
-
-def _prompt(item: Any, folder: Path | None) -> Prompt:
-    keys = ("name", "file", "text", "label")
-    fields = (
-        known_keys(item, keys, {"path": "file", "prompt": "name"})
-        if isinstance(item, dict)
-        else {"name": item}
-    )
-    if len(sources := fields.keys() & {"file", "text"}) > 1 or not (sources or "name" in fields):
-        raise ValueError("give each prompt as a name, a `file` or a `text`")
-    label = label_of(fields.get("label", fields.get("name") if sources else None))
-    if not sources and (shipped := word(fields["name"]).replace("_", "-")) in PROMPTS:
-        return Prompt(shipped, None, label)
-    text, place = fields.get("text"), "the text"
-    if "text" not in fields:
-        named = fields.get("file", fields.get("name"))
-        if not (file := _file(named, folder)):
-            raise ValueError(
-                f"Unknown prompt {str(named)[:60]!r}. Use {', '.join(PROMPTS)}, a file, or {{'text': ...}}."
-            )
-        text, place, label = (
-            read_text(file, MAX_PROMPT_MEGABYTES),
-            str(file),
-            label or file.stem[:LONGEST_LABEL],
-        )
-    if not isinstance(text, str) or not text.strip():
-        raise ValueError(f"{place} holds no prompt. Write one there.")
-    text = unicodedata.normalize("NFC", text.replace("\r\n", "\n")).strip().encode(errors="replace").decode()
-    return Prompt(name, None, label) if (name := name_of(text)) in PROMPTS else Prompt(name, text, label)
+class Prompt(Record):
+    name: str = STANDARD  # a shipped prompt's, or the hash of `text`
+    text: str | None = None
+    label: Label = None
 
 
 def prompts_in(given: Any, folder: Path | None) -> list[Prompt]:
     """A text may list several with commas, unless it is the name of a file."""
-    listed = given if isinstance(given, list | tuple) else [given]
-    parts = (
-        [item] if isinstance(item, str) and _file(item, folder) else items(item, "[,;]") for item in listed
-    )
-    return [_prompt(item, folder) for part in parts for item in part]
+    prompts = {}
+    for item in as_list(given):
+        parts = [item] if is_file(located(item, folder)) else items(item, "[,;]")
+        for part in parts:
+            prompt = _prompt(part, folder)
+            prompts[prompt.name] = prompt
+    return list(prompts.values()) or [Prompt()]
+
+
+def _fields(item: Any, keys: tuple[str, ...], aliases: dict[str, str]) -> Json:
+    if isinstance(item, Record):
+        return item.model_dump(exclude_none=True)
+    fields = known_keys(item, keys, aliases) if isinstance(item, dict) else {"name": item}
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _prompt(item: Any, folder: Path | None) -> Prompt:
+    fields = _fields(item, ("name", "file", "text", "label"), {"path": "file", "prompt": "name"})
+    name, file, text, label = map(fields.get, ("name", "file", "text", "label"))
+    if (file and text) or not fields.keys() - {"label"}:
+        raise ValueError("give each prompt as a name, a `file` or a `text`")
+    if file is None and text is None:
+        if (shipped := word(name).replace("_", "-")) in PROMPTS:
+            return Prompt(name=shipped, label=label_of(label))
+        name, file = None, name
+    if file is not None:
+        if not is_file(path := located(file, folder)):
+            known = ", ".join(PROMPTS)
+            raise ValueError(f"Unknown prompt {str(file)[:60]!r}. Use {known}, a file, or {{'text': ...}}.")
+        name, text = name or Path(path).stem[:LONGEST_LABEL], read_text(path, MAX_PROMPT_MEGABYTES)
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError(f"{file or 'the text'} holds no prompt. Write one there.")
+    text = unicodedata.normalize("NFC", text.replace("\r\n", "\n")).strip().encode(errors="replace").decode()
+    key = name_of(text)
+    label = label or (None if name == key else name)  # any other name of a user's prompt is its label
+    return Prompt(name=key, text=None if key in PROMPTS else text, label=label_of(label))

@@ -35,14 +35,11 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> "list[Comparis
     config, old = sweep.config, sweep.config.against
     sweep.scenarios.make_all()  # a bad one must leave no folder behind
     if old:
-        from toolmaze.sweep import against
-    gates = against.gates_of(sweep, old, out) if old else {}
+        from toolmaze.sweep.against import early_stops, verdicts
+    stops = early_stops(sweep, old, out) if old else dict.fromkeys(sweep.players)
     with sweep.writing(out) as writer, Payments(writer, config.budget) as payments:
         _check_scenarios(sweep, writer)
-        worklists = [
-            Worklist(sweep, one, writer) for one in sweep.players if not (old and against.is_compared(one))
-        ]
-        worklists += [against.ComparedWorklist(sweep, one, writer, gate) for one, gate in gates.items()]
+        worklists = [Worklist(sweep, player, writer, stop) for player, stop in stops.items()]
         tally = _play(sweep, writer, payments, worklists, client)
         if not all(is_shipped(family_of(one)) for one in sweep.scenarios.examples.values()):
             for line in warnings(_episodes(worklists, writer)):
@@ -50,7 +47,7 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> "list[Comparis
     if tally.unread:
         raise Unfinished(f"The judge's provider failed on {tally.unread:,} answers. {RESUME}")
     if old:
-        return against.verdicts(sweep, old, out)
+        return verdicts(sweep, old, out)
     if tally.errored:
         causes = " or ".join(cause for outcome, cause in UNSCORED.items() if tally.outcomes[outcome])
         raise Unfinished(
@@ -114,9 +111,3 @@ def _collecting_seldom() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
-
-
-def describe(sweep: Sweep, writer: Writer) -> None:
-    sweep._describe(writer)
-    for version in sweep.versions:
-        version.announce(writer)

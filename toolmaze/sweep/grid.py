@@ -10,16 +10,14 @@ from toolmaze.agents.custom import Agent
 from toolmaze.agents.guarding import guard_versions
 from toolmaze.agents.judge import MAX_TOKENS, TEMPERATURE
 from toolmaze.llm import effective_settings
-from toolmaze.prompts import STANDARD
 from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, Episode, Json, ModelSettings, Scenario, Trial
 from toolmaze.registry import family_of, suite_of
 from toolmaze.store import Condition, Writer
 from toolmaze.sweep.config import Config
-from toolmaze.sweep.entries import Model
+from toolmaze.sweep.entries import Model, Prompt
 from toolmaze.sweep.progress import say
-from toolmaze.sweep.resuming import what_changed
+from toolmaze.sweep.resuming import Version, what_changed
 from toolmaze.sweep.scenarios import Scenarios
-from toolmaze.sweep.versions import Version
 
 Scored = Callable[[str], Episode | None]  # a trial's scored episode, by its id
 
@@ -95,7 +93,7 @@ class Player:
             return effective_settings(model.settings(suite.temperature, suite.max_tokens)) if model else None
 
         limits = suite.limits.model_copy(update={"max_steps": config.max_steps or suite.limits.max_steps})
-        prompts = (STANDARD,) if self.is_scripted else config.prompts  # a script reads none
+        prompts = (Prompt(),) if self.is_scripted else config.prompts  # a script reads none
         for prompt, guards, error_help in product(prompts, config.guards, config.error_help):
             if "critic" in guards and self.model is None:
                 continue  # the critic reviews a model's replies
@@ -103,8 +101,8 @@ class Player:
                 suite=example.suite,
                 agent=self.agent,
                 model=settings(self.model),
-                prompt=prompt,
-                prompt_text=config.prompt_texts.get(prompt),
+                prompt=prompt.name,
+                prompt_text=prompt.text,
                 guards=guards,
                 critic=settings(config.critic) if "critic" in guards else None,
                 error_help=error_help,
@@ -173,7 +171,8 @@ class Sweep:
                 addresses[model.name] = model.moved_to or ""
         writer.update(
             labels=labels,
-            prompt_labels=manifest.prompt_labels | config.prompt_labels,
+            prompt_labels=manifest.prompt_labels
+            | {one.name: one.label for one in config.prompts if one.label},
             sizes=manifest.sizes | config.sizes,
             moved=moved,
             inherited_addresses=addresses,

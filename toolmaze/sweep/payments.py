@@ -10,11 +10,11 @@ from typing import Self
 from toolmaze.llm import Reply
 from toolmaze.llm.budget import Budget, Price, account_id
 from toolmaze.llm.quirks import cap_took_the_room
-from toolmaze.records import Episode, ModelSettings
+from toolmaze.records import ModelSettings
 from toolmaze.store import RunFolder, Spent, Writer
 from toolmaze.store.folder import EPISODES, REPLIES, SPENT, payment, read_payment
 from toolmaze.store.log import Appender, Log
-from toolmaze.store.upgrade import upgraded_episode
+from toolmaze.store.upgrade import misfiled_overflows
 
 IN_FLIGHT = "in-flight.jsonl"  # there only while a run goes on, or after it was killed
 MOST_NAMES = 50
@@ -35,7 +35,8 @@ class Payments:
         self._book_what_a_kill_left()
         for (name, api_base), price in self._budget.prices.items():
             self._reprice(name, api_base, price)
-        self._reopen_misfiled_overflows()
+        for trial_id in misfiled_overflows(Log(self._writer.path / EPISODES), cap_took_the_room):
+            self._writer.play_again(trial_id)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -132,21 +133,3 @@ class Payments:
                 )
                 costs = {"cost_usd": whole, "paid_usd": None if whole is None else paid[trial.id]}
                 self._writer.add(episode.model_copy(update={"usage": usage.model_copy(update=costs)}))
-
-    def _reopen_misfiled_overflows(self) -> None:
-        """Format 1 blamed the model for any request that a server refused as too long."""
-        suspects: dict[str, bool] = {}
-        for entry in Log(self._writer.path / EPISODES):
-            suspects.pop(entry.key, None)
-            if entry.tag == "context_overflow" and b'"HTTP ' in entry.data:
-                suspects[entry.key] = _is_misfiled(upgraded_episode(json.loads(entry.data)))
-        for trial_id in filter(suspects.get, suspects):
-            self._writer.play_again(trial_id)
-
-
-def _is_misfiled(episode: Episode) -> bool:
-    model, refusal = episode.trial.model, episode.detail or ""
-    if model is None or not refusal.startswith("HTTP "):
-        return False
-    has_spoken = any(message["role"] == "assistant" for message in episode.messages)
-    return not has_spoken or cap_took_the_room(refusal, model.max_tokens)

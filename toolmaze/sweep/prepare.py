@@ -17,11 +17,11 @@ from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import Manifest, RunFolder, is_run_folder
 from toolmaze.suites import Selection
 from toolmaze.sweep.config import Config
+from toolmaze.sweep.entries import NamedAgent
 from toolmaze.sweep.grid import Player, Sweep, distinct, is_unread, judge_of
-from toolmaze.sweep.resuming import stored_agent_name, with_stored_spellings
+from toolmaze.sweep.resuming import Version, stored_agent_name, with_stored_spellings
 from toolmaze.sweep.scenarios import Scenarios
 from toolmaze.sweep.servers import ServerSettings
-from toolmaze.sweep.versions import Version
 from toolmaze.toolbox import Toolbox
 
 
@@ -48,7 +48,7 @@ def prepared(
     folder = RunFolder(out) if out and is_run_folder(out) else None
     manifest = folder.manifest if folder else None
     config = with_stored_spellings(config, manifest)
-    players = [_agent_player(config, manifest, name, agent) for name in config.agents]
+    players = [_agent_player(config, manifest, named, agent) for named in config.agents]
     players += [Player(config, model, own_label=model.label) for model in config.models]
     with ExitStack() as held:
         scenarios = held.enter_context(
@@ -78,9 +78,9 @@ def _check_factors(config: Config, agent: Agent | None) -> None:
         raise UserError(f"The config {config.name} names no model. Give one: MODELS=NAME, or --models NAME.")
     if not config.models and not config.agents:
         raise UserError("Nobody is named to play. Add `models` or `agents` to the config.")
-    if agent and config.agents[0] in (*REFERENCE_AGENTS, MODEL_AGENT):
-        raise UserError(f"The name '{config.agents[0]}' is taken. Give your agent another.")
-    own_agents = [name for name in config.agents if name not in REFERENCE_AGENTS]
+    if agent and config.agents[0].name in (*REFERENCE_AGENTS, MODEL_AGENT):
+        raise UserError(f"The name '{config.agents[0].name}' is taken. Give your agent another.")
+    own_agents = config.own_agents
     is_capped = config.max_cost is not None or config.max_total_tokens is not None
     if own_agents and is_capped and not config.judge:
         raise UserError(
@@ -98,9 +98,12 @@ def _check_factors(config: Config, agent: Agent | None) -> None:
         raise UserError("A critic's model is given, but not its guard. Add --guard critic, or remove it.")
 
 
-def _agent_player(config: Config, manifest: Manifest | None, name: str, given: Agent | None) -> Player:
+def _agent_player(
+    config: Config, manifest: Manifest | None, named: NamedAgent, given: Agent | None
+) -> Player:
     """An agent is loaded once, so that an edit during the run cannot change who plays."""
-    player = Player(config, agent=name, own_label=config.agent_labels.get(name))
+    name = named.name
+    player = Player(config, agent=name, own_label=named.label)
     if given is None and name not in (*REFERENCE_AGENTS, MODEL_AGENT):
         player.function, player.agent = named_agent(name), stored_agent_name(name, manifest)
     elif given is not outside_agent:

@@ -70,6 +70,7 @@ class Servers:
 
     async def release(self, model: ModelSettings | None = None) -> None:
         """Closes the model's endpoint, or all, and so stops local servers. One that is in use stays."""
-        for server in [server_of(model)] if model else list(self._endpoints):
+        chosen = [server_of(model)] if model else list(self._endpoints)
+        for server in chosen:
             if server in self._endpoints and not self._users[server]:
                 await self._endpoints.pop(server).__aexit__(None, None, None)

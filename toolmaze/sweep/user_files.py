@@ -34,9 +34,11 @@ class UserFiles:
 
     def __init__(self, subject: Any, activity: Activity) -> None:
         self._subject, self._activity = subject, activity
-        self._files: dict[Path, str | None] = {}
+        self._files: dict[Path, str] = {}
+        self._passed: set[Path] = set()  # those that do not count
         self._outputs: set[Path] = set()
         self._programs: set[tuple[str, ...]] = set()
+        self._modules, self._read = 0, set[str]()  # how many were loaded, and what was read, at the last look
         self._listings: dict[Path, list[Path]] = {}
         values, sources = _in_memory(subject)
         self._values = [_digest_of(values, sources)]
@@ -68,11 +70,11 @@ class UserFiles:
         for path, was in self._files.items():
             # What changes during a run is its output, unless it is code or we saw it only being read.
             is_input = path.suffix in CODE or (self._was_read(path) and not activity.programs)
-            if was and (str(path) in activity.written or (not is_input and _digest(path) != was)):
+            if str(path) in activity.written or (not is_input and _digest(path) != was):
                 self._outputs.add(path)
         if at_end:  # a counter or a log in memory changes as its agent plays
             self._values.append(_digest_of(*_in_memory(self._subject)))
-        files = {path: was for path, was in self._files.items() if was and path not in self._outputs}
+        files = {path: was for path, was in self._files.items() if path not in self._outputs}
         return {
             "values": sorted(set(self._values)),
             "files": {os.path.relpath(path, self._home): was for path, was in files.items()},
@@ -84,15 +86,24 @@ class UserFiles:
 
     def _add(self, path: Path) -> bool:
         """Whether the file is new here, and counts."""
-        if path in self._files:
+        if path in self._files or path in self._passed:
             return False
-        self._files[path] = _digest(path)
-        return self._files[path] is not None
+        if digest := _digest(path):
+            self._files[path] = digest
+        else:
+            self._passed.add(path)
+        return bool(digest)
 
     def _add_loaded(self) -> None:
-        # The script that starts a run counts only if it holds the code, so that its caps can be raised.
-        modules = [path for name, path in users_modules().items() if name != "__main__"]
-        for path in (*modules, *read_on_import(), *map(Path, self._activity.read - self._activity.written)):
+        """The script that starts a run counts only if it holds the code, so that its caps can be raised."""
+        if self._modules != len(sys.modules):
+            self._modules = len(sys.modules)
+            for name, path in users_modules().items():
+                if name != "__main__":
+                    self._add(path)
+        new = self._activity.read - self._read
+        self._read |= new
+        for path in (*read_on_import(), *map(Path, new - self._activity.written)):
             self._add(path)
 
     def _follow_program(self, folder: Path, words: list[str]) -> None:

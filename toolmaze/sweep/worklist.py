@@ -1,6 +1,7 @@
 """What is left to play, in rounds: a round's results decide whether there is another, and what it holds."""
 
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from toolmaze.records import Trial
 from toolmaze.registry import family_of
@@ -8,12 +9,15 @@ from toolmaze.store import Writer
 from toolmaze.sweep.grid import Player, Sweep
 from toolmaze.sweep.scenarios import TaskKey, task_key
 
+if TYPE_CHECKING:
+    from toolmaze.analysis.against import EarlyStop
+
 
 class Worklist:
-    """One player's trials, as far as they are known."""
+    """One player's trials, as far as they are known. With a `stop`, they come a batch of tasks at a time."""
 
-    def __init__(self, sweep: Sweep, player: Player, writer: Writer) -> None:
-        self.player = player
+    def __init__(self, sweep: Sweep, player: Player, writer: Writer, stop: "EarlyStop | None") -> None:
+        self.player, self._stop = player, stop
         self.total = self.done = 0
         self.failed: set[str] = set()  # the trials that this command left unscored
         self._scenarios, self._writer = sweep.scenarios, writer
@@ -25,9 +29,19 @@ class Worklist:
 
     def has_work(self) -> bool:
         """Counts the trials anew, and says whether any is left that this command has not tried."""
-        done = [self._writer.is_done(trial.id) for trial in self._trials()]
-        self.total, self.done = len(done), sum(done)
-        return self.done + len(self.failed) < self.total
+        while True:
+            if stop := self._stop:
+                self._tasks = {*stop.reached(), *stop.next_batch()}
+            done = [self._writer.is_done(trial.id) for trial in self._trials()]
+            self.total, self.done = len(done), sum(done)
+            if self.done + len(self.failed) < self.total:
+                return True
+            if not stop or stop.verdict:
+                return False
+            from toolmaze.analysis import load  # only a run that is compared needs pandas
+
+            stop.look(load(self._writer.path))
+            self._writer.add_gate(self.player.conditions[0].id, stop.to_json())
 
     def plan(self) -> None:
         self._writer.plan(self._trials(), self._scenarios.task_sets)

@@ -1,0 +1,258 @@
+"""The subcommands. Those that need pandas import it only when chosen, so that the others start fast."""
+
+import argparse
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from tqdm import tqdm
+
+from toolmaze.checks import check
+from toolmaze.cli.flags import add_all_settings, add_selection, add_settings, config_from, selection_from
+from toolmaze.errors import UserError
+from toolmaze.records import Json
+from toolmaze.registry import family_of
+from toolmaze.suites import export, write_scenarios
+from toolmaze.sweep.config import load_config
+from toolmaze.sweep.execute import execute
+from toolmaze.sweep.prepare import prepared
+
+if TYPE_CHECKING:
+    from toolmaze.analysis import Run
+
+
+def _run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="the run folder; the same command resumes it")
+    parser.add_argument("--dry-run", action="store_true", help="print the calls, tokens and cost to expect")
+    add_all_settings(parser)
+
+
+def _run(args: argparse.Namespace) -> int:
+    if not (args.out or args.dry_run):
+        raise UserError("No run folder is given. Add --out DIR.")
+    with prepared(config_from(args), out=args.out, remote=args.dry_run) as ready:
+        if args.dry_run:
+            from toolmaze.sweep.estimate import estimate, in_words, previews
+
+            print(*in_words(estimate(ready, args.out)), *previews(ready), sep="\n")
+            return 0
+        verdicts = execute(ready, args.out)
+    for verdict in verdicts:
+        print(verdict)
+    out = shlex.quote(args.out)
+    print(f"Next: toolmaze results {out}, or toolmaze report {out} --out DIR", file=sys.stderr)
+    return verdicts[0].exit_status if verdicts else 0
+
+
+def _sweep_arguments(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag(
+        "config",
+        nargs="?",
+        default="quick",
+        metavar="CONFIG",
+        help="a shipped config (default: quick) or a file",
+    )
+    flag("--models", nargs="*", metavar="NAME", help="litellm names that replace the config's models")
+    flag("--out", metavar="DIR", help="the report's folder (default: reports/<name>)")
+    _add_report_options(parser)
+
+
+def _sweep(args: argparse.Namespace) -> int:
+    from toolmaze.report.building import sweep
+    from toolmaze.sweep.against import verdicts
+
+    print(sweep(args.config, args.models, **_report_options(args)))
+    config = load_config(args.config, args.models)
+    if not config.against:
+        return 0
+    with prepared(config, out=config.out, remote=True, play_again=False) as played:
+        found = verdicts(played, config.against, config.out)
+    for verdict in found:
+        print(verdict, file=sys.stderr)
+    return found[0].exit_status if found else 0
+
+
+def _opened(folders: list[str]) -> "Run":
+    from toolmaze.analysis import load
+
+    run = load(*folders)
+    for warning in filter(None, (run.unfinished(), run.unknown())):
+        print(f"toolmaze: {warning}", file=sys.stderr)
+    return run
+
+
+def _results_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folders", metavar="DIR", nargs="+", help="a run folder")
+
+
+def _results(args: argparse.Namespace) -> None:
+    from toolmaze.analysis import to_csv
+
+    sys.stdout.write(to_csv(_opened(args.folders).results()))
+
+
+def _compare_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Exits 0 if NEW is better or no worse than the margin, 3 if it is worse, 4 if it cannot tell."
+    )
+    flag = parser.add_argument
+    flag("old", metavar="OLD", help="the run folder to compare against")
+    flag("new", metavar="NEW", help="the run folder of the change")
+    flag(
+        "--margin",
+        metavar="POINTS",
+        type=float,
+        help="the loss that is accepted (5, or that of NEW's --against)",
+    )
+    flag("--old-condition", metavar="NAME", help="one of several conditions in OLD")
+    flag("--new-condition", metavar="NAME", help="one of several conditions in NEW")
+    flag("--json", action="store_true", help="print the comparison as JSON")
+
+
+def _compare(args: argparse.Namespace) -> int:
+    from toolmaze.analysis.comparison import compare
+
+    found = compare(
+        args.old, args.new, args.margin, old_condition=args.old_condition, new_condition=args.new_condition
+    )
+    print(json.dumps(found.to_json(), indent=2, allow_nan=False) if args.json else found)
+    return found.exit_status
+
+
+def _scaling_arguments(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag(
+        "paths",
+        metavar="TABLE",
+        nargs="+",
+        help="a CSV or xlsx table with the columns model, params_b, tsr and prr (percent); or run folders",
+    )
+    flag("--sizes", metavar="FILE", help="for run folders: a table with model and params_b")
+    flag(
+        "--measure", default="prr", help="of recovery: prr (the default), twin_success or shared_twin_success"
+    )
+    flag("--json", action="store_true", help="print the fit as JSON")
+
+
+def _scaling(args: argparse.Namespace) -> None:
+    from toolmaze.analysis import fit_scaling, scale_run
+
+    if any(Path(path).is_dir() for path in args.paths):
+        fits = scale_run(_opened(args.paths).results(), args.sizes, measure=args.measure)
+        if not fits:
+            raise UserError(
+                "No model has a scored episode there, and agents have no size. Give a model's run."
+            )
+    elif len(args.paths) > 1 or args.sizes:
+        raise UserError("Give one table, which holds its own sizes, or else run folders.")
+    else:
+        fits = {"": fit_scaling(args.paths[0], args.measure)}
+    if args.json:
+        first, *others = (fit.to_json() | ({"series": name} if name else {}) for name, fit in fits.items())
+        print(json.dumps(first | ({"other_series": others} if others else {}), indent=2, allow_nan=False))
+    else:
+        parts = ([f"{name}:", *fit.findings()] if name else fit.findings() for name, fit in fits.items())
+        print("\n\n".join(map("\n".join, parts)))
+
+
+def _add_report_options(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--notebooks", metavar="DIR", help="your edited or added notebooks")
+    flag("--sizes", metavar="TABLE", help="further models' sizes, for the scale fit")
+    flag("--with-recorded", action="store_true", help="add the runs that ship, and the paper's results")
+
+
+def _report_options(args: argparse.Namespace) -> Json:
+    return {name: getattr(args, name) for name in ("out", "notebooks", "sizes", "with_recorded")}
+
+
+def _report_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="DIR", help="run folders, or trace files")
+    parser.add_argument("--out", required=True, metavar="DIR", help="where index.html is written")
+    _add_report_options(parser)
+
+
+def _report(args: argparse.Namespace) -> None:
+    from toolmaze.report.building import build
+
+    print(build(*args.runs, **_report_options(args)))
+
+
+def _notebooks_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("out", nargs="?", default="notebooks", metavar="DIR", help="default: notebooks")
+
+
+def _notebooks(args: argparse.Namespace) -> None:
+    from toolmaze.report.building import copy_notebooks
+
+    for path in copy_notebooks(args.out):
+        print(path)
+    print(
+        f"The notebooks are in {args.out}; any that were there already are unchanged. "
+        f"`toolmaze sweep --notebooks {args.out}` uses your edits.",
+        file=sys.stderr,
+    )
+
+
+def _generate_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="FILE", required=True, help="the JSON Lines file to write")
+    parser.add_argument("--reword", metavar="LITELLM_NAME", help="have this model reword the requests")
+    add_settings(parser.add_argument_group("the rewording model"), "api_base", "api_key_env")
+    parser.set_defaults(api_base=None, api_key_env=None)
+    add_selection(parser)
+
+
+def _generate(args: argparse.Namespace) -> None:
+    scenarios = selection_from(args).scenarios()
+    if args.reword:
+        plain = list(scenarios)
+        if len(families := set(map(family_of, plain))) != 1:
+            raise UserError("The scenarios are of no family, or of several. Reword one suite at a time.")
+        scenarios = iter(families.pop().reworded(plain, args.reword, args.api_base, args.api_key_env))
+    elif args.api_base or args.api_key_env:
+        raise UserError("--api-base and --api-key-env are the rewording model's. Name one with --reword.")
+    write_scenarios(scenarios, args.out)
+
+
+def _check(args: argparse.Namespace) -> int:
+    checked = check(tqdm(selection_from(args).scenarios(), unit=" scenarios", leave=False, disable=None))
+    for problem in checked.problems:
+        print(f"{problem.task_id} {problem.mode} {problem.check}: {problem.detail}")
+    found = f"{len(checked.problems):,} problem(s)" if checked.problems else "all fair"
+    print(
+        f"{checked.scenarios:,} scenarios of {checked.tasks:,} tasks, content hash {checked.hash}: {found}."
+    )
+    return 1 if checked.problems else 0
+
+
+def _export_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", required=True, help="the folder to write")
+    add_selection(parser)
+
+
+def _export(args: argparse.Namespace) -> None:
+    print(export(selection_from(args).scenarios(), args.out))
+
+
+class Command(NamedTuple):
+    summary: str
+    add_arguments: Callable[[argparse.ArgumentParser], None]
+    main: Callable[[argparse.Namespace], int | None]
+
+
+COMMANDS = {
+    "sweep": Command("run a config's models and build its report", _sweep_arguments, _sweep),
+    "run": Command("run one model or agent on a selection of scenarios", _run_arguments, _run),
+    "results": Command("print a run as CSV, one row per episode", _results_arguments, _results),
+    "compare": Command("say whether a new run is worse than an old", _compare_arguments, _compare),
+    "report": Command("build the report of finished runs", _report_arguments, _report),
+    "scaling": Command("fit success and recovery against size", _scaling_arguments, _scaling),
+    "notebooks": Command("copy the notebooks out for editing", _notebooks_arguments, _notebooks),
+    "generate": Command("write scenarios to a file", _generate_arguments, _generate),
+    "check": Command("show that every scenario of a suite is fair", add_selection, _check),
+    "export": Command("write a suite as a `datasets` folder", _export_arguments, _export),
+}
