@@ -14,6 +14,7 @@ import psutil
 import pytest
 import uvicorn
 from mcp import Client, StdioServerParameters
+from mcp.server import MCPServer
 
 import toolmaze
 from tests.support.loopback import Loopback, call
@@ -98,6 +99,25 @@ def test_a_server_with_actions_that_nothing_resets_is_refused(example):
     assert toolmaze.generate(LiveSuite("served", server, tasks=tasks, reads=["refund_order"]))
 
 
+def test_a_servers_write_that_outlasts_its_time_is_counted():
+    paid, delays = [], iter([1, 0])
+    server = MCPServer("till")
+
+    @server.tool()
+    async def pay() -> str:
+        await asyncio.sleep(next(delays))
+        paid.append(True)
+        return "Paid."
+
+    task = LiveTask("a", "Pay.", lambda *_: len(paid) == 1)
+    suite = LiveSuite("till", lambda: server, tasks=[task], tool_timeout=0.4)
+    with toolmaze.Environment(toolmaze.generate(suite)[0]) as env:
+        assert env.call("pay")["error"]["status"] == 504
+        env.call("pay")
+        verdict = score(env.finish("Paid."))
+    assert (verdict.success, verdict.duplicates) == (False, 1)
+
+
 def test_a_server_that_cannot_start_is_named():
     suite = LiveSuite("served", StdioServerParameters(command="no-such-server"), tasks=[LiveTask("a", "Do.")])
     with pytest.raises(toolmaze.UserError, match="no command no-such-server"):
@@ -159,8 +179,8 @@ for request in map(json.loads, sys.stdin):
     elif request["method"] == "tools/call":
         with open("paid", "a") as paid:
             print(os.getpid(), request["params"]["arguments"]["ticket"], file=paid)
-        if os.path.exists("hang") and len(open("paid").readlines()) > 1:
-            os.rename("hang", "hanging")
+        if len(open("paid").readlines()) == 2:
+            open("hanging", "w").close()
             break
         reply = {"result": {"content": [{"type": "text", "text": "paid"}]}}
     if "id" in request:
@@ -194,7 +214,7 @@ def test_a_killed_run_leaves_no_server_and_resumes_from_a_fresh_setup(tmp_path, 
         running = [psutil.Process(pid) for pid in map(int, lines("pids")) if psutil.pid_exists(pid)]
         return all(one.status() == psutil.STATUS_ZOMBIE for one in running)
 
-    for name, text in {"server.py": CARELESS_SERVER, "till.py": TILL, "hang": ""}.items():
+    for name, text in {"server.py": CARELESS_SERVER, "till.py": TILL}.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     command = [

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from toolmaze.cli.flags import add_selection, add_settings, config_from
+from toolmaze.environment.schema_import import import_jsonschema
 from toolmaze.errors import UserError, missing_extra
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def main(args: argparse.Namespace) -> None:
         if trial:
             print(trial.scenario.request)
         return
+    import_jsonschema()  # before the SDK loads it the slow way
     from toolmaze.adapters.mcp import serve
 
     serve(_session(args), may_be_proxy=":" in getattr(args, "suite", ""))

@@ -23,7 +23,8 @@ class Read(NamedTuple):
 
 def values_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, inner in children:
             yield from values_in(inner, (*path, key))
     elif value is not None:
         yield path, value
