@@ -198,9 +198,9 @@ def test_a_fit_follows_its_points():
     assert (fit.lines, fit.ratio) == ({}, None)
 
 
-def test_results_that_were_saved_as_csv_can_be_analysed():
+def test_results_that_the_release_saved_can_still_be_analysed():
     run = results(rows("a"), rows("b", seed=1))
-    saved = pd.read_csv(io.StringIO(analysis.to_csv(run)))
+    saved = pd.read_csv(io.StringIO(analysis.to_csv(run.loc[:, :"stated_params_b"])))
     assert analysis.compare(saved)["difference"].equals(analysis.compare(run)["difference"])
     assert board(saved)["tsr"].equals(board(run)["tsr"])
     assert len(analysis.pass_k_table(saved)) == len(analysis.pass_k_table(run))
