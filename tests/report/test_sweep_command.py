@@ -22,6 +22,7 @@ from tests.support.recovering import recovering
 from tests.support.report_runs import HOSTILE
 from toolmaze import generate, load
 from toolmaze.paths import NOTEBOOKS
+from toolmaze.report import NOTEBOOK_FOLDER
 
 NAME = "<img src=x onerror='window.pwned=1'>$a$_"
 SELECTION = {"suite": "short", "tasks_per_level": 1}
@@ -78,17 +79,23 @@ def test_executed_copies_lie_beside_the_page(swept):
     assert not (swept.out / ".draft").exists()
 
 
-@pytest.mark.parametrize("name", ["03_sweep.ipynb", "10_episodes.ipynb"])
-def test_an_executed_copy_runs_again_from_where_it_lies_and_pays_nothing(swept, tmp_path, name):
+@pytest.mark.parametrize("name", ["03_sweep.ipynb", "11_methods.ipynb"])
+def test_an_executed_copy_runs_again_from_where_it_lies_and_pays_nothing(swept, tmp_path, monkeypatch, name):
     """The model's server is gone by now, so any call to it would fail."""
-    project = shutil.copytree(swept.out.parents[1], tmp_path / "moved")
-    command = [sys.executable, "-m", "papermill", "--no-progress-bar", name, str(tmp_path / "again.ipynb")]
-    done = subprocess.run(command, cwd=project / "reports/mine", capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    assert "runs/mine" in str(
-        [cell.get("outputs") for cell in nbformat.read(tmp_path / "again.ipynb", 4).cells]
-    )
-    assert not {"runs", "reports", ".draft"} & {path.name for path in (project / "reports/mine").iterdir()}
+    report = shutil.copytree(swept.out.parents[1], tmp_path / "moved") / "reports/mine"
+    (report / "methods.txt").unlink()
+    monkeypatch.chdir(report)
+    monkeypatch.setenv(NOTEBOOK_FOLDER, "")  # so that it is unset again afterwards
+    monkeypatch.delenv(NOTEBOOK_FOLDER)
+    variables = {}
+    for cell in nbformat.read(report / name, 4).cells:
+        if cell.cell_type == "code":
+            exec(cell.source, variables)
+    if "sweep" in name:
+        assert len(variables["run"].results()) == len(swept.results)
+    else:
+        assert (report / "methods.txt").read_text() == (swept.out / "methods.txt").read_text()
+    assert not {"runs", "reports", ".draft"} & {path.name for path in report.iterdir()}
 
 
 def test_the_page_leads_with_what_was_run_and_a_few_findings_about_it(swept):

@@ -1,7 +1,7 @@
 """Frames as CSV, Markdown and LaTeX, in which text from users and models stays text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -118,7 +118,7 @@ def markdown_text(text: str) -> str:
 
 def to_markdown(frame: pd.DataFrame, digits: int = 1) -> str:
     columns = _mapped(lambda text: markdown_text(_one_line(text)), _columns(frame, digits))
-    rows = [columns, ["---"] * len(columns), *zip(*columns.values(), strict=True)]
+    rows: list[Iterable[str]] = [columns, ["---"] * len(columns), *zip(*columns.values(), strict=True)]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

@@ -69,7 +69,7 @@ def _sections(notebooks: Sequence[Notebook], with_recorded: bool) -> list[Notebo
 
 def _settle(copy: Path, out: Path) -> Any:
     """Points an executed copy at the report's folder and not its draft, so that it can run again there."""
-    notebook = nbformat.v4.reads(copy.read_text(encoding="utf-8"))
+    notebook = nbformat.v4.reads(copy.read_text(encoding="utf-8"))  # type: ignore[no-untyped-call]
     draft, final = (PythonTranslator.translate(str(folder)) for folder in (copy.parent, out))
     for cell in notebook.cells:
         if "injected-parameters" in cell.metadata.get("tags", ()):
@@ -78,7 +78,7 @@ def _settle(copy: Path, out: Path) -> Any:
     record.output_path = str(out / copy.name)
     if record.parameters.get("out") == str(copy.parent):
         record.parameters["out"] = str(out)
-    copy.write_text(nbformat.v4.writes(notebook), encoding="utf-8")
+    copy.write_text(nbformat.v4.writes(notebook), encoding="utf-8")  # type: ignore[no-untyped-call]
     return notebook
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -22,6 +23,14 @@ from toolmaze.report import NOTEBOOK_FOLDER
 
 _START_SECONDS = 300
 _LONGEST_SOCKET_PATH = 90
+_START = """\
+import gc
+gc.set_threshold(100_000)  # modules and episodes are many small objects that live to the end
+import pandas
+pandas.options.mode.string_storage = "python"  # quicker than Arrow's, on frames of a report's size
+from ipykernel.kernelapp import launch_new_instance
+launch_new_instance()
+"""
 # Frozen objects are spared the collection that `reset` makes, which would visit every library's each time.
 _FORGET = """\
 import gc, sys
@@ -106,10 +115,6 @@ def started(copies: Path = Path(), *, progress_to_terminal: bool = False) -> Ite
     With `progress_to_terminal`, its stderr is this process's.
     """
     arguments = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=ERROR"]
-    # Scored episodes are many small objects that live to the end, and the collector would visit them often.
-    arguments.append("--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000); del gc")
-    # On frames of a report's size, pandas is quicker with Python's strings than with Arrow's.
-    arguments.append("--IPKernelApp.exec_lines=__import__('pandas').options.mode.string_storage = 'python'")
     if progress_to_terminal:
         arguments += [
             "--IPKernelApp.capture_fd_output=False",
@@ -121,6 +126,7 @@ def started(copies: Path = Path(), *, progress_to_terminal: bool = False) -> Ite
         kernel = Kernel(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), connection_file=f"{sockets}.json"
         )
+        kernel.kernel_spec.argv = [sys.executable, "-P", "-c", _START, "-f", "{connection_file}"]  # type: ignore[union-attr]
         if os.name == "posix" and len(bytes(sockets)) <= _LONGEST_SOCKET_PATH:
             kernel.transport, kernel.ip = "ipc", str(sockets)
         run_sync(kernel.start_kernel)(

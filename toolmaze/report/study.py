@@ -37,20 +37,36 @@ def _holds_traces(path: Path) -> bool:
 
 
 def _files(path: Path) -> list[Path]:
-    return sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [path] if path.is_file() else sorted(path.rglob("*"))
+
+
+class _Folder(RunFolder):
+    """Keeps a small run's episodes, which are otherwise parsed again by each section that reads them."""
+
+    episode = lru_cache(3000)(RunFolder.episode)
+
+
+def _state(*paths: Path) -> tuple[object, ...]:
+    """Part of the keys below, so that a run that has grown is read again."""
+    files = (file for path in paths for file in _files(path))
+    return tuple((file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+
+
+@lru_cache(16)
+def _folder(path: Path, state: object) -> RunFolder:
+    return _Folder(path)
 
 
 @lru_cache(8)
-def _opened(paths: tuple[Path, ...], _state: tuple[object, ...]) -> tuple[Run, list[str]]:
-    """A run and what was amiss in reading it. It is scored once for all the notebooks that share a kernel.
-
-    `_state` is in the key, so that a run that has grown is read again.
-    """
+def _opened(paths: tuple[Path, ...], state: object) -> tuple[Run, list[str]]:
+    """A run and what was amiss in reading it. It is scored once for all the notebooks that share a kernel."""
     traces = list(filter(_holds_traces, paths))
     readers = modules("families/*/reader.py") if traces else []
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         episodes, skipped = readers[0].read(*traces) if readers else ([], [])
-        run = Run([RunFolder(path) for path in paths if not (readers and path in traces)], episodes)
+        run = Run(
+            [_folder(path, _state(path)) for path in paths if not (readers and path in traces)], episodes
+        )
         run.results()
     notes = [str(warning.message) for warning in caught if warning.category is UserWarning]
     if skipped:
@@ -68,10 +84,8 @@ class Source(Origin):
             super().__init__(f"Recorded run: {recorded_as}", f"recorded_{recorded_as}_", named)
         else:
             super().__init__()
-        files = (file for path in paths for file in _files(path))
-        state = tuple((file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files)
         self.paths = list(paths)
-        self.run, self.warnings = _opened(tuple(paths), state)
+        self.run, self.warnings = _opened(tuple(paths), _state(*paths))
         self.results = self.run.results()  # a row for each episode; row i is `run.episodes[i]`
 
     def choose(self, models: Names = None, modes: Names = None) -> Self:
@@ -145,7 +159,7 @@ class Study:
         shipped = {path.name: path for path in _runs_in(RECORDED)}
         own, named, extended = [], {}, set[str]()
         for path in (Path(path).expanduser() for path in given):
-            shares = {} if _holds_traces(path) else _shared_episodes(RunFolder(path), shipped)
+            shares = {} if _holds_traces(path) else _shared_episodes(path, shipped)
             if copies := [name for name, is_copy in shares.items() if is_copy]:
                 named[copies[0]] = shipped[copies[0]]
             else:
@@ -168,13 +182,13 @@ class Study:
         return points[wanted].drop(columns="measure")
 
 
-def _shared_episodes(folder: RunFolder, shipped: dict[str, Path]) -> dict[str, bool]:
+def _shared_episodes(run: Path, shipped: dict[str, Path]) -> dict[str, bool]:
     """The recorded runs that this one was copied from, packed or resumed, and whether it equals each."""
-    found = {}
+    folder, found = _folder(run, _state(run)), {}
     for name, path in shipped.items():
         # A new run of the same config has the same trials, but began at another time.
         if read_manifest(path).created == folder.manifest.created:
-            ours, theirs = set(RunFolder(path).trial_ids()), set(folder.trial_ids())
+            ours, theirs = set(_folder(path, _state(path)).trial_ids()), set(folder.trial_ids())
             if ours & theirs:
                 found[name] = ours == theirs
     return found

@@ -3,7 +3,7 @@
 import io
 import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import cycle, islice
 from math import ceil
@@ -236,7 +236,9 @@ def forest(panels: Sequence[Panel], hue: str | None = None) -> Figure:
     rows = ceil(len(panels) / max(room // 14, 1))
     columns = ceil(len(panels) / rows)
     row_lines = 0.4 + max(0.6 * most_marks, *(0.9 * len(name.splitlines()) for name in names))
-    figure, axes = canvas(rows * (5.5 + row_lines * len(names)), rows, columns, sharey=True)
+    titles = [wrapped(panel.title, room // columns - 1) for panel in panels]
+    frame_lines = 3.5 + max(len(title.splitlines()) for title in titles)
+    figure, axes = canvas(rows * (frame_lines + row_lines * len(names)), rows, columns, sharey=True)
     for place, (panel, ax) in enumerate(zip(panels, axes, strict=False)):
         known = table[table["panel"] == place].dropna(subset=panel.column)
         if len(known):
@@ -245,7 +247,7 @@ def forest(panels: Sequence[Panel], hue: str | None = None) -> Figure:
         for row, name in enumerate(names):
             if name not in set(known["who"]):  # an empty row could be read as 0
                 ax.text(0.5, row, "n/a", transform=ax.get_yaxis_transform(), ha="center", va="center")
-        ax.set(title=wrapped(panel.title, room // columns - 1), xlabel=panel.unit, ylabel="")
+        ax.set(title=titles[place], xlabel=panel.unit, ylabel="")
         if panel.unit == "%":
             ax.set(xlim=(-5, 105), xticks=[0, 50, 100])
         else:
@@ -266,12 +268,18 @@ def heat_map(grid: pd.DataFrame) -> Figure:
     columns = [wrapped(name, 24) for name in grid.columns]
     names = [wrapped(name, min(36, _letters(0.4 * _width()))) for name in grid.index]
     foot = max(len(line) for name in columns for line in name.split("\n"))
-    height = 2 + 0.3 * foot + len(names) * (0.4 + max(len(name.splitlines()) for name in names))
+    is_slanted = foot + 2 > _letters(0.7 * _width()) / len(columns)
+    height = (
+        3
+        + (0.3 * foot if is_slanted else 0)
+        + len(names) * (0.4 + max(len(name.splitlines()) for name in names))
+    )
     figure, [ax] = canvas(height)
-    look: Mapping[str, Any] = {"vmin": 0, "vmax": 100, "cmap": "Blues", "cbar": False, "linewidths": 1}
+    look: Any = {"vmin": 0, "vmax": 100, "cmap": "Blues", "cbar": False, "linewidths": 1}
     texts = grid.map(lambda share: "<1" if 0 < share < 1 else f"{share:.0f}")
     sns.heatmap(grid, annot=texts, fmt="", xticklabels=False, yticklabels=False, ax=ax, **look)
-    ax.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=40, ha="right", rotation_mode="anchor")
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    ax.set_xticks(np.arange(len(columns)) + 0.5, columns, **slant)
     ax.set_yticks(np.arange(len(names)) + 0.5, names)
     ax.set(xlabel="", ylabel="")
     ax.grid(False)
