@@ -120,11 +120,18 @@ def read_on_import() -> set[Path]:
     return {path for made in _imports.values() for path in made.files}
 
 
-def note_late_imports(modules: dict[str, Path]) -> None:
-    """These were imported as the named modules ran, so an edit to one must load those anew too."""
-    for made in _imports.values():
-        made.modules += modules
-        made.files |= {path: _content(path) for path in modules.values()}
+@contextmanager
+def watched_while_playing() -> Iterator[Activity]:
+    """The named modules may import more as they run, and an edit to that must load them anew too."""
+    before = users_modules()
+    try:
+        with watched() as activity:
+            yield activity
+    finally:
+        late = {name: path for name, path in users_modules().items() if name not in before}
+        for made in _imports.values():
+            made.modules += late
+            made.files |= {path: _content(path) for path in late.values()}
 
 
 def _content(path: Path) -> bytes | None:

@@ -113,6 +113,12 @@ def test_a_long_job_is_cut_only_by_the_users_limit_and_a_failed_clean_run_is_lou
     assert "WARNING: the clean run of 1 task(s) failed" in (said := capsys.readouterr().err)
     assert "step_limit" in said
 
+    # 25 is the limit that a trial's id takes for granted.
+    suite.toolmaze_version = long_job.toolmaze_version = "1"
+    for limit, success in [(25, 0), (None, 1), (25, 0)]:
+        run = toolmaze.run(suite, agent=long_job, max_steps=limit, out=tmp_path / "both")
+        assert run.results()["success"].tolist() == [success] * 2
+
 
 def test_live_episodes_never_overlap_unless_the_user_allows_it(tmp_path):
     together = threading.Barrier(2)

@@ -40,6 +40,8 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> "list[Comparis
     with sweep.writing(out) as writer, Payments(writer, config.budget) as payments:
         _check_scenarios(sweep, writer)
         worklists = [Worklist(sweep, player, writer, stop) for player, stop in stops.items()]
+        for worklist in worklists:
+            worklist.reopen_other_limits()
         tally = _play(sweep, writer, payments, worklists, client)
         if not all(is_shipped(family_of(one)) for one in sweep.scenarios.examples.values()):
             for line in warnings(_episodes(worklists, writer)):

@@ -11,7 +11,7 @@ from toolmaze.agents.play import check_trial, named_agent
 from toolmaze.errors import UserError
 from toolmaze.llm.credentials import refuse_secrets
 from toolmaze.llm.models import check_usable
-from toolmaze.loading import note_late_imports, users_modules, watched
+from toolmaze.loading import watched_while_playing
 from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, ModelSettings, Scenario
 from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import Manifest, RunFolder, is_run_folder
@@ -54,13 +54,11 @@ def prepared(
         scenarios = held.enter_context(
             closing(Scenarios(config.selection if source is None else source, folder))
         )
-        # Watching begins before a suite of the user's is set up to find its tools.
-        activity, loaded = held.enter_context(watched()), users_modules()
-        held.callback(
-            lambda: note_late_imports({n: f for n, f in users_modules().items() if n not in loaded})
-        )
         scenarios.begin()
-        versions = [Version(*code, folder, activity) for code in _users_code(players, scenarios)]
+        versions = []
+        if users_code := list(_users_code(players, scenarios)):  # watching slows all Python code a little
+            activity = held.enter_context(watched_while_playing())
+            versions = [Version(*code, folder, activity) for code in users_code]
         sweep = Sweep(config, scenarios, players, versions, judge_of(config))
         _choose_conditions(sweep)
         # An outside agent connects once for each episode, and must be told when none is left.

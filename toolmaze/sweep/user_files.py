@@ -179,15 +179,16 @@ def _in_memory(subject: Any) -> tuple[list[str], list[Path]]:
     waiting: list[tuple[str, Any]] = [("", subject)]
     for name, value in islice(waiting, MOST_VALUES):
         # A whole number in a list or a dict is most often a counter.
-        if isinstance(value, str | float | bytes) or (type(value) is int and not name.endswith("]")):
+        if type(value) in (str, float, bytes) or (type(value) is int and not name.endswith("]")):
             if not is_secret_name(name.strip("[]")):
                 values.append(f"{name}={value!r}")
         elif id(value) not in seen:
             seen[id(value)] = value
-            file = _file_of(value)
-            if file and is_users_file(file) and file.is_file():
-                sources[file] = None
-            waiting += _parts(value, file)
+            with suppress(Exception):  # a lazy proxy may raise at a mere look
+                file = _file_of(value)
+                if file and is_users_file(file) and file.is_file():
+                    sources[file] = None
+                waiting += _parts(value, file)
     return values, list(sources)
 
 
@@ -206,6 +207,8 @@ def _parts(value: Any, file: Path | None) -> list[tuple[str, Any]]:
         return [(f"[{key}]" if isinstance(key, str) else "[]", part) for key, part in list(value.items())]
     if isinstance(value, list | tuple | set | frozenset):
         return [("[]", part) for part in list(value)]
+    if isinstance(value, Path):
+        return [("path", value.name)]
     if isinstance(value, partial):
         return [("", value.func), *(("argument", part) for part in value.args), *value.keywords.items()]
     if isinstance(value, MethodType):

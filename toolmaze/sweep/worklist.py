@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from toolmaze.records import Trial
+from toolmaze.records import Episode, Trial
 from toolmaze.registry import family_of
 from toolmaze.store import Writer
 from toolmaze.sweep.grid import Player, Sweep
@@ -11,6 +11,12 @@ from toolmaze.sweep.scenarios import TaskKey, task_key
 
 if TYPE_CHECKING:
     from toolmaze.analysis.against import EarlyStop
+
+
+def _limit_mattered(episode: Episode, max_steps: int) -> bool:
+    """Whether the episode would have ended otherwise under this limit."""
+    was_cut = episode.outcome == "step_limit" and episode.trial.max_steps < max_steps
+    return was_cut or any(event.step > max_steps for event in episode.events)
 
 
 class Worklist:
@@ -26,6 +32,16 @@ class Worklist:
             family_of(one).aims_from_clean_run for one in sweep.scenarios.examples.values()
         )
         self._tasks: Collection[TaskKey] | None = None  # all
+
+    def reopen_other_limits(self) -> None:
+        """A limit that follows from a clean run is in no id, so a stored episode may have had another."""
+        if self._outlines:
+            return
+        for task in self._by_task(outlines=False):
+            stored = [(trial, episode) for trial in task if (episode := self._writer.scored(trial.id))]
+            if any(_limit_mattered(episode, trial.max_steps) for trial, episode in stored):
+                for trial, _ in stored:  # the task's faults were placed on its clean run
+                    self._writer.play_again(trial.id)
 
     def has_work(self) -> bool:
         """Counts the trials anew, and says whether any is left that this command has not tried."""
