@@ -67,6 +67,14 @@ def test_a_users_agent_and_its_key_never_leave_this_process(client, scenarios, t
     assert {episode.answer for episode in RunFolder("run").episodes()} == {str(os.getpid())} and not sent.data
 
 
+def test_a_worker_never_asks_another_server_than_the_recorded_one(client, workers, run, server, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    client.run(exec, f"import os; os.environ['OPENAI_BASE_URL'] = {server.api_base!r}")
+    with pytest.raises(UserError, match="another address"):
+        run(model="openai/gpt-4o-mini", client=client)
+    assert not server.requests
+
+
 def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed(
     client, workers, run, server, tmp_path
 ):
