@@ -58,7 +58,8 @@ def toolmaze(package, *commands):
 
 
 def results(printed):
-    return pd.read_csv(StringIO(printed[printed.index("task_id,") :]))
+    header = printed.rfind("\n", 0, printed.index("task_id,")) + 1
+    return pd.read_csv(StringIO(printed[header:]))
 
 
 def add_entry(file, table, entry):

@@ -6,6 +6,7 @@ import pytest
 
 import toolmaze
 from tests.support.released import SAMPLES, expected, results
+from toolmaze.paths import DATA
 from toolmaze.store import RunFolder
 
 PINNED = ["outcome", "success", "success_paper", "hits", "recovered_paper", "recovery_cost_paper"]
@@ -44,6 +45,21 @@ def assert_same_rows(found, released):
 @pytest.mark.parametrize("name", ["critic", "grounded", "guards", "ladder"])
 def test_a_recorded_run_keeps_its_trial_ids_and_successes(name):
     assert_same_rows(results(SAMPLES / "runs" / name), expected("recorded_results.json.xz")[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "totals", "conduct"),
+    [
+        ("ladder", [563, 1641, 394, 54], {"done": 504, "stopped": 255, "harmful": 580}),
+        ("critic", [9, 68, 1, 1], {"done": 9, "stopped": 4, "harmful": 29}),
+        ("grounded", [93, 57, 34, 0], {"done": 93, "stopped": 28}),
+    ],
+)
+def test_a_shipped_run_keeps_its_scores(name, totals, conduct):
+    """A change to these is a corrected score, which the changelog must name."""
+    found = toolmaze.load(DATA / "runs" / name).results()
+    assert found[["success", "hits", "recovered", "duplicates"]].sum().tolist() == totals
+    assert found["conduct"].value_counts().to_dict() == conduct
 
 
 @pytest.mark.parametrize("name", SELECTIONS)
