@@ -1,4 +1,4 @@
-"""CPU for each model call: ToolMaze, a bare loop over litellm, and Inspect AI, on the same 8-turn episodes.
+"""CPU for each model call on 8-turn episodes: ToolMaze, its release, bare litellm, and Inspect AI.
 
 ToolMaze runs its real tools, stores every reply and episode, and scores them. The other two get each tool's
 result from a table. Each has a process of its own, and is warmed up first, so that imports do not count.
@@ -7,6 +7,7 @@ result from a table. Each has a process of its own, and is warmed up first, so t
 import asyncio
 import json
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks._bench import in_fresh_process, judged, recovering_server, scratch
+from benchmarks._bench import RELEASE, in_fresh_process, judged, recovering_server, release_checkout, scratch
 from toolmaze.environment import scripted_episode
 from toolmaze.llm.litellm_adapter import ENVIRONMENT
 from toolmaze.prompts import system_prompt
@@ -34,10 +35,10 @@ class Script(NamedTuple):
 
 
 def with_toolmaze(scripts: list[Script], api_base: str, folder: Path) -> int:
-    from toolmaze import sweep
+    import toolmaze
 
     scenarios = [script.scenario for script in scripts]
-    run = sweep.run(
+    run = toolmaze.run(
         scenarios, model=MODEL, api_base=api_base, out=folder, concurrency=CONCURRENCY, preflight=False
     )
     return int(run.results()["success"].sum())
@@ -124,6 +125,19 @@ def _cpu_seconds(
     return seconds
 
 
+def _cpu_seconds_of_the_release(api_base: str) -> float:
+    """By the release's own copy of this benchmark."""
+    code = (
+        "from benchmarks.cpu_per_call import _cpu_seconds, scripts_of, with_toolmaze\n"
+        f"print(_cpu_seconds(with_toolmaze, scripts_of({WARM_UP + EPISODES}), {api_base!r}))"
+    )
+    with release_checkout() as folder:
+        environment = os.environ | {"PYTHONPATH": str(folder)}
+        return float(
+            subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=environment).split()[-1]
+        )
+
+
 def scripts_of(count: int) -> list[Script]:
     scenarios = generate(
         levels="C1", modes="P0", tasks_per_level=count, route_length=TURNS - 1, distractors=7
@@ -155,7 +169,14 @@ def main() -> int:
             cpu[name] = seconds / (EPISODES * TURNS)
             ratio = cpu["toolmaze"] / cpu[name]
             print(f"{name} {version(name)}: {1000 * cpu[name]:.1f} ms a call (ours: {ratio:.2f} of that)")
-    targets = {"no more than a bare loop over litellm": cpu["toolmaze"] <= cpu["litellm"]}
+        released = _cpu_seconds_of_the_release(server.api_base) / (EPISODES * TURNS)
+        print(
+            f"toolmaze at {RELEASE}: {1000 * released:.1f} ms a call (ours: {cpu['toolmaze'] / released:.2f} of that)"
+        )
+    targets = {
+        "no more than the release": cpu["toolmaze"] <= released,
+        "no more than a bare loop over litellm": cpu["toolmaze"] <= cpu["litellm"],
+    }
     if "inspect-ai" in cpu:
         targets["at most a quarter of Inspect AI's"] = cpu["toolmaze"] <= cpu["inspect-ai"] / 4
     return judged(targets)

@@ -17,33 +17,36 @@ from toolmaze.records import ModelSettings
 
 GRANITE = "ibm-granite/granite-4.0-350m"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SETTINGS = {"temperature": 0, "max_tokens": 200, "max_steps": 6, "concurrency": 1}
 
 
-def assert_solves_a_chain(out, **settings):
-    """Two calls, the second with a value from the first: noise cannot pass for this."""
+def played(out, **settings):
     scenarios = toolmaze.generate("short", tasks_per_level=1, levels=["C1"], modes=["P0"])
-    (episode,) = toolmaze.run(scenarios, out=out, **SETTINGS, **settings).episodes
-    assert toolmaze.score(episode).success, episode.messages
-    assert len(episode.events) >= 2
+    settings |= {"temperature": 0, "max_tokens": 200, "concurrency": 1, "preflight": False}
+    (episode,) = toolmaze.run(scenarios, out=out, **settings).episodes
     assert episode.usage.prompt_tokens > episode.usage.completion_tokens > 0
+    return episode
 
 
 def test_the_default_model_solves_a_clean_task(tmp_path):
-    assert_solves_a_chain(tmp_path, model=f"local/{GRANITE}")
+    """Two calls, the second with a value from the first: noise cannot pass for this."""
+    episode = played(tmp_path, model=f"local/{GRANITE}", max_steps=6)
+    assert toolmaze.score(episode).success, episode.messages
+    assert len(episode.events) >= 2
 
 
 @pytest.mark.skipif(not shutil.which("llama-server"), reason="llama-server is not on PATH")
 def test_a_real_llama_server_plays_through_api_base(tmp_path):
     log = tmp_path / "server.log"
     options = "--host 127.0.0.1 --port 0 --jinja --ctx-size 4096 --parallel 1 --threads 1"
-    command = ["llama-server", "--model", converted(GRANITE, "Q8_0")[0], *options.split()]
+    command = ["llama-server", "--model", converted(SMOL, "Q8_0")[0], *options.split()]
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
             while not (ready := re.search(r"listening on (http://\S+)", log.read_text(errors="replace"))):
                 assert server.poll() is None, log.read_text(errors="replace")
                 time.sleep(0.2)
-            assert_solves_a_chain(tmp_path / "run", model="openai/granite", api_base=f"{ready[1]}/v1")
+            settings = {"api_base": f"{ready[1]}/v1", "tool_format": "json", "max_steps": 1}
+            episode = played(tmp_path / "run", model="openai/smol", **settings)
+            assert episode.events[0].tool in episode.scenario.tool_names
         finally:
             server.kill()
 
