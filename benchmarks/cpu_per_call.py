@@ -170,9 +170,8 @@ def main() -> int:
             ratio = cpu["toolmaze"] / cpu[name]
             print(f"{name} {version(name)}: {1000 * cpu[name]:.1f} ms a call (ours: {ratio:.2f} of that)")
         released = _cpu_seconds_of_the_release(server.api_base) / (EPISODES * TURNS)
-        print(
-            f"toolmaze at {RELEASE}: {1000 * released:.1f} ms a call (ours: {cpu['toolmaze'] / released:.2f} of that)"
-        )
+    ratio = cpu["toolmaze"] / released
+    print(f"toolmaze at {RELEASE}: {1000 * released:.1f} ms a call (ours: {ratio:.2f} of that)")
     targets = {
         "no more than the release": cpu["toolmaze"] <= released,
         "no more than a bare loop over litellm": cpu["toolmaze"] <= cpu["litellm"],
