@@ -315,8 +315,9 @@ def sealed(reply: Json, messages: Sequence[Json], held: frozenset[str]) -> Json:
 
     def replacement(spelling: str) -> str:
         secret = spelt[spelling]
-        if (start := shown.find(secret)) < 0:  # the model made it up, and only a tool can need it again
-            return spelling if reply["message"].get("tool_calls") else _mask(secret)
+        if (start := shown.find(secret)) < 0:  # the model made it up, so masking could not be undone
+            is_unneeded = _SHAPE.fullmatch(secret) and not reply["message"].get("tool_calls")
+            return _mask(secret) if is_unneeded else spelling
         places[_mask(spelling)] = [start, start + len(secret), _spellings(secret).index(spelling)]
         return _mask(spelling)
 

@@ -5,7 +5,7 @@ from tests.support.loopback import AWS_ENVIRONMENT
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("toolmaze.llm.throttle.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("toolmaze.llm.retries.FIRST_WAIT", 0.001)
 
 
 @pytest.fixture(autouse=True)

@@ -113,7 +113,7 @@ def test_reasoning_that_is_left_in_the_text_is_never_graded(text, outcome, answe
 
 @pytest.mark.parametrize("reasoning", ["", 'Perhaps {"call": 1}.</think>\n'])
 def test_reasoning_may_come_before_a_call_in_json(reasoning):
-    step = json.dumps({"call": {"name": "lookup", "arguments": {"tag": "</think>" * (not reasoning)}}})
+    step = json.dumps({"call": {"name": "lookup", "arguments": {"tag": "" if reasoning else "</think>"}}})
     assert converse([reasoning + step, "Prose"], tool_format="json")[0].events[0].tool == "lookup"
 
 

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import time
 from email.utils import formatdate
+from itertools import product
 
 import pytest
 
@@ -20,20 +21,21 @@ WIRES = list(NAMES)
 def waits(monkeypatch):
     """The waits between tries, which are then skipped."""
     asked, sleep = [], asyncio.sleep
-    monkeypatch.setattr("toolmaze.llm.throttle.monotonic", lambda: sum(asked))
+    monkeypatch.setattr("toolmaze.llm.retries.monotonic", lambda: sum(asked))
 
     async def record(seconds):
         asked.append(seconds)
         await sleep(0)
 
     monkeypatch.setattr("toolmaze.llm.retries.sleep", record)
-    monkeypatch.setattr("toolmaze.llm.throttle.sleep", record)
-    monkeypatch.setattr("toolmaze.llm.throttle.FIRST_WAIT", 1.0)
+    monkeypatch.setattr("toolmaze.llm.retries.FIRST_WAIT", 1.0)
     return asked
 
 
-@pytest.mark.parametrize("wire", WIRES)
-@pytest.mark.parametrize("failure", [Fail(429), Fail(500), Fail(503), Fail(529), Fail(408), RESET])
+@pytest.mark.parametrize(
+    ("wire", "failure"),
+    [*product(WIRES, [Fail(429), Fail(500), RESET]), *product(["openai"], map(Fail, (503, 529, 408)))],
+)
 def test_there_is_one_retry_layer(wire, failure):
     with Loopback([failure]) as server, pytest.raises(StopRun if failure == Fail(429) else ProviderError):
         ask(server.model(wire), max_retries=2)

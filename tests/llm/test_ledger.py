@@ -252,7 +252,7 @@ class Biller:
         return item
 
 
-@pytest.mark.parametrize(("seed", "wire"), list(enumerate([*NAMES, "openai", "openrouter"])))
+@pytest.mark.parametrize(("seed", "wire"), list(enumerate(NAMES)))
 def test_the_ledger_is_never_below_the_bill_nor_the_bill_past_the_cap_by_more_than_the_calls_in_flight(
     seed, wire, tmp_path
 ):

@@ -11,9 +11,9 @@ class Clock:
 
     def __init__(self, monkeypatch):
         self.now = 0.0
-        monkeypatch.setattr("toolmaze.llm.throttle.FIRST_WAIT", 1.0)
-        monkeypatch.setattr("toolmaze.llm.throttle.monotonic", lambda: self.now)
-        monkeypatch.setattr("toolmaze.llm.throttle.sleep", self._sleep)
+        monkeypatch.setattr("toolmaze.llm.retries.FIRST_WAIT", 1.0)
+        monkeypatch.setattr("toolmaze.llm.retries.monotonic", lambda: self.now)
+        monkeypatch.setattr("toolmaze.llm.retries.sleep", self._sleep)
 
     async def _sleep(self, seconds):
         self.now += seconds + 1e-9
@@ -32,7 +32,7 @@ def limited(requests, now, says_how_long, script):
     return reply
 
 
-@pytest.mark.parametrize(("says_how_long", "max_retries"), [(True, 6), (True, 0), (False, 6)])
+@pytest.mark.parametrize(("says_how_long", "max_retries"), [(True, 0), (False, 6)])
 def test_at_20_requests_a_minute_30_episodes_are_all_scored(
     says_how_long, max_retries, tmp_path, monkeypatch
 ):

@@ -3,13 +3,13 @@ import pytest
 from tests.support.loopback import Loopback
 from tests.support.recovering import recovering
 from toolmaze import sweep
-from toolmaze.llm import throttle
+from toolmaze.llm import retries
 from toolmaze.suites import generate
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(throttle, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.01)
 
 
 @pytest.fixture(scope="session")

@@ -72,9 +72,9 @@ class Account:
         """Raises `CapReached` if the model may not be called any more."""
         max_cost, max_tokens = self._budget.max_cost, self._budget.max_total_tokens
         if max_cost is not None and spent.usd >= max_cost and self._is_capped:
-            assumed = f", up to ${spent.assumed_usd:.4f} of it on tries of unknown usage" * (
-                spent.assumed_usd > 0
-            )
+            assumed = ""
+            if spent.assumed_usd > 0:
+                assumed = f", up to ${spent.assumed_usd:.4f} of it on tries of unknown usage"
             raise CapReached(
                 f"The cost cap of ${max_cost:g} is reached: ${spent.usd:.4f} is spent{assumed}. "
                 "Run the same command with a higher --max-cost (max_cost in a config) to resume."

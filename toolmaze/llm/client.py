@@ -10,8 +10,7 @@ from toolmaze.llm.budget import Account, Budget
 from toolmaze.llm.failures import Failure
 from toolmaze.llm.models import is_local
 from toolmaze.llm.preflight import Example
-from toolmaze.llm.retries import Retrier
-from toolmaze.llm.throttle import Pace
+from toolmaze.llm.retries import Pace, Retrier
 from toolmaze.llm.types import Complete, Metered, ProviderError, Reply, Request, StopRun
 from toolmaze.records import Json, ModelSettings, content_id
 from toolmaze.secrets import environment_secrets, sealed, unsealed
@@ -109,18 +108,16 @@ class Client:
                 await self._in_flight[key].wait()
             finally:
                 on_wait(-1)
-        if (stored := self._storage.reply(key)) and (
-            reply := _as_read_today(unsealed(stored[1], request.messages))
-        ):
+        stored = self._storage.reply(key)
+        if stored and (reply := _as_read_today(unsealed(stored[1], request.messages))):
             return stored[0], self._budget.priced(request.model, reply)
         self._in_flight[key] = asyncio.Event()
         try:
             retrier = self._retrier(request.model)
             reply = self._budget.priced(request.model, await retrier(request))
             if not reply.is_refused_request:
-                self._storage.add_reply(
-                    key, payer, sealed(reply.model_dump(exclude_defaults=True), request.messages, held)
-                )
+                fields = reply.model_dump(exclude_defaults=True)
+                self._storage.add_reply(key, payer, sealed(fields, request.messages, held))
             self._note_served(request.model, reply, retrier)
             return payer, reply
         finally:

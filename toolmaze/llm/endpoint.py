@@ -17,8 +17,7 @@ from toolmaze.llm.litellm_adapter import Recording, litellm
 from toolmaze.llm.local import LocalServer, serve
 from toolmaze.llm.models import address_of, check_usable, is_local, key_for, route_of
 from toolmaze.llm.replies import as_data, copied, read_reply, used_by
-from toolmaze.llm.retries import Retrier
-from toolmaze.llm.throttle import Pace
+from toolmaze.llm.retries import Pace, Retrier
 from toolmaze.llm.types import Metered, Reply, Request
 from toolmaze.records import Json, ModelSettings
 from toolmaze.secrets import HIDDEN, environment_secrets, hidden

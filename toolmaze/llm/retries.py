@@ -1,27 +1,34 @@
-"""All requests to one server: the only retry layer, and the one place where blame is acted on.
+"""Requests to one server: their pace, the only retry layer, and the one place where blame is acted on.
 
 It runs in the process that started the sweep, so Dask workers share one pause, one pace and one ledger.
 """
 
+import asyncio
 import random
 import re
 from asyncio import sleep
-from collections.abc import Callable
-from dataclasses import replace
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from functools import partial
+from time import monotonic
+
+from anyio import CapacityLimiter
 
 from toolmaze.errors import UserError
 from toolmaze.llm.failures import Failure
 from toolmaze.llm.models import NO_TEMPERATURE
 from toolmaze.llm.preflight import Example, two_turns
 from toolmaze.llm.quirks import BYTES_IN_A_TOKEN, Quirks, is_opening, with_lower_cap
-from toolmaze.llm.throttle import Pace, Throttle, backoff
 from toolmaze.llm.types import Complete, ProviderError, Reply, Request, StopRun
 from toolmaze.records import ModelSettings
 
+MINUTE = 61.0  # with a margin, since the server sees each request a little early or late
+FIRST_WAIT = 1.0
+LONGEST_WAIT = 60.0
 LONGEST_RETRY_AFTER = 900.0  # a longer one is a spent quota by another name
 FEWEST_PAUSES = 2  # a rate limit is waited out even where nothing else is tried again
-OUTGREW = "The conversation outgrew the context"
 _STOPS = {
     "key": "refused the key ({}). Set a valid one in the environment. A provider's key goes to that provider "
     "alone: for any other server, name the variable with --api-key-env NAME (api_key_env in a config).",
@@ -31,6 +38,93 @@ _STOPS = {
     "no_room": "has no room for a task's first request ({}). Give its server a larger context.",
     "server_died": "cannot answer: its server has stopped ({}). It may have run out of memory.",
 }
+
+
+@dataclass(frozen=True)
+class Pace:
+    """`rpm` and `tpm` are the requests and tokens of a minute."""
+
+    concurrency: int = 8
+    max_retries: int = 6
+    rpm: float | None = None
+    tpm: int | None = None
+
+
+@dataclass
+class Turn:
+    """One request's share of the minute. Set `tokens` once they are known."""
+
+    tokens: int
+    time: float = 0.0
+
+
+def backoff(earlier: int) -> float:
+    return min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** min(earlier, 16))
+
+
+class Throttle:
+    """A rate limit pauses every request, and halves how many go at once. That grows again, as in TCP."""
+
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+        self._limit = float(pace.concurrency)
+        self.slots = CapacityLimiter(pace.concurrency)
+        self._next_in_line = asyncio.Lock()
+        self._not_before = 0.0
+        self._pauses = 0
+        self._minute: deque[Turn] = deque()
+        self.pauses_in_vain = 0  # since the last reply
+
+    @asynccontextmanager
+    async def turn(self, tokens: int, check: Callable[[], None]) -> AsyncIterator[Turn]:
+        """Waits until a request of about `tokens` may go. `check` raises if it need not go at all."""
+        async with self.slots:
+            turn = await self._paced(Turn(tokens), check)
+            pauses = self._pauses
+            try:
+                yield turn
+            except Failure as failure:
+                if failure.kind == "rate_limit":
+                    self._pause(failure.retry_after, is_new=pauses == self._pauses)
+                raise
+            self._allow(self._limit + 1 / self._limit)
+            self.pauses_in_vain = 0
+
+    def _allow(self, at_once: float) -> None:
+        self._limit = min(max(1.0, at_once), self._pace.concurrency)
+        self.slots.total_tokens = int(self._limit)
+
+    def _pause(self, asked: float | None, is_new: bool) -> None:
+        """Requests that were sent together meet the same limit, which counts once."""
+        wait = asked or 0.0
+        if is_new:
+            if asked is None or self.pauses_in_vain:  # the server's own figure did not help last time
+                wait = max(wait, backoff(self.pauses_in_vain) * random.uniform(1, 1.25))
+            self._allow(min(self._limit, self.slots.borrowed_tokens) / 2)
+            self._pauses += 1
+            self.pauses_in_vain += 1
+        self._not_before = max(self._not_before, monotonic() + wait)
+
+    async def _paced(self, turn: Turn, check: Callable[[], None]) -> Turn:
+        async with self._next_in_line:
+            check()
+            while (wait := max(self._not_before - monotonic(), self._until_room_for(turn))) > 0:
+                await sleep(min(wait, FIRST_WAIT))  # in steps, since a stop or a reply may end the wait
+                check()
+            turn.time = monotonic()
+            if self._pace.rpm:  # evenly, because providers enforce a minute's limit over seconds too
+                self._not_before = turn.time + MINUTE / self._pace.rpm
+            if self._pace.tpm:
+                self._minute.append(turn)
+        return turn
+
+    def _until_room_for(self, turn: Turn) -> float:
+        now = monotonic()
+        while self._minute and self._minute[0].time + MINUTE <= now:
+            self._minute.popleft()
+        if self._minute and turn.tokens + sum(one.tokens for one in self._minute) > (self._pace.tpm or 0):
+            return self._minute[0].time + MINUTE - now
+        return 0.0
 
 
 class Retrier:
@@ -167,7 +261,8 @@ def _the_models_own(request: Request, failure: Failure) -> Reply:
         return Reply(message=message, finish="unparsed_call", detail=str(failure), **dict(failure.used or ()))
     if is_opening(request):
         raise Failure("no_room", str(failure))
-    return Reply(message=message, finish="context_overflow", detail=f"{OUTGREW} ({failure}).", paid=False)
+    detail = f"The conversation outgrew the context ({failure})."
+    return Reply(message=message, finish="context_overflow", detail=detail, paid=False)
 
 
 def _wait(retries: int, retry_after: float | None) -> float:
