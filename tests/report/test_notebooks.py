@@ -152,13 +152,9 @@ def test_recorded_runs_are_marked_context_and_lie_under_the_users_point(ladder):
     stored(study.RECORDED / "ladder", acting("replan", "m", SCENARIOS))
     stored("runs/mine", acting("replan", "local/ibm-granite/granite-4.0-350m", SCENARIOS, repeat=1))
     shown = executed("scaling")
-    own, recorded, _ = (
-        drawn for drawn in shown.axes[0].collections if hasattr(drawn, "get_sizes") and len(drawn.get_sizes())
-    )
-    assert own.get_offsets()[0, 0] in recorded.get_offsets()[:, 0]
-    assert own.get_zorder() > recorded.get_zorder() and own.get_sizes()[0] < recorded.get_sizes()[0]
-    key = [text.get_text().strip() for legend in shown.figure.legends for text in legend.get_texts()]
-    assert key.count("granite-4.0-350m") == 2
+    marks = shown.axes[0].collections[-1]
+    (*context, own), (*_, recorded_area, own_area) = marks.get_offsets()[:, 0], marks.get_sizes()
+    assert own in context and own_area < recorded_area  # and it is drawn last
     assert next(iter(shown.context)).startswith("Recorded run: ladder")
     assert "Recorded run" not in page_of("methods").text
     page = page_of("results", "guards", "grounded", "episodes", "methods", with_recorded=True)

@@ -24,7 +24,8 @@ from toolmaze.report import NOTEBOOK_FOLDER
 _START_SECONDS = 300
 _LONGEST_SOCKET_PATH = 90
 _START = """\
-import gc
+import gc, sys
+sys.path = list(filter(None, sys.path))  # IPython puts the current folder back, after the libraries
 gc.set_threshold(100_000)  # modules and episodes are many small objects that live to the end
 import pandas
 pandas.options.mode.string_storage = "python"  # quicker than Arrow's, on frames of a report's size
@@ -126,7 +127,7 @@ def started(copies: Path = Path(), *, progress_to_terminal: bool = False) -> Ite
         kernel = Kernel(
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), connection_file=f"{sockets}.json"
         )
-        kernel.kernel_spec.argv = [sys.executable, "-P", "-c", _START, "-f", "{connection_file}"]  # type: ignore[union-attr]
+        kernel.kernel_spec.argv = [sys.executable, "-c", _START, "-f", "{connection_file}"]  # type: ignore[union-attr]
         if os.name == "posix" and len(bytes(sockets)) <= _LONGEST_SOCKET_PATH:
             kernel.transport, kernel.ip = "ipc", str(sockets)
         run_sync(kernel.start_kernel)(

@@ -64,15 +64,12 @@ def _opened(paths: tuple[Path, ...], state: object) -> tuple[Run, list[str]]:
     readers = modules("families/*/reader.py") if traces else []
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         episodes, skipped = readers[0].read(*traces) if readers else ([], [])
-        run = Run(
-            [_folder(path, _state(path)) for path in paths if not (readers and path in traces)], episodes
-        )
+        folders = [_folder(path, _state(path)) for path in paths if not (readers and path in traces)]
+        run = Run(folders, episodes)
         run.results()
     notes = [str(warning.message) for warning in caught if warning.category is UserWarning]
     if skipped:
-        notes.insert(
-            0, f"{counted(len(skipped), 'malformed record')} could not be read. The first: {skipped[0]}"
-        )
+        notes.append(f"{counted(len(skipped), 'malformed record')} could not be read. First: {skipped[0]}")
     return run, notes
 
 

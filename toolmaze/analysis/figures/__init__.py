@@ -34,6 +34,8 @@ from toolmaze.analysis.ranking import overall
 from toolmaze.analysis.scaling import Scaling, compare_fits
 
 __all__ = ["STYLE", "estimates", "heat_map", "labelled", "legend", "legend_below", "points", "save"]
+__all__ += ["by_level", "by_mode", "differences", "gap", "guard_effects", "leaderboard", "leave_one_out"]
+__all__ += ["pass_k", "scale", "size_axis", "title_of"]
 
 _METRICS = {
     "composite": "Composite",
