@@ -269,11 +269,6 @@ def hidden(value: Any, secrets: Iterable[str], mask: Callable[[str], str] = _mas
     return _replaced(value, spelt, lambda spelling: mask(spelt[spelling]), quoting=True)
 
 
-def without_secrets(value: Any) -> Any:
-    """Plain data, fit to store."""
-    return hidden(value, secrets_in(value))
-
-
 def scrubbed(text: str) -> str:
     """An error's text, fit to print: no secret and no control code."""
     text = _CONTROL_CODES.sub("", text)

@@ -12,11 +12,15 @@ from toolmaze.llm import Reply, Request
 from toolmaze.llm.budget import Budget
 from toolmaze.llm.client import Client
 from toolmaze.records import Effect, ModelSettings
-from toolmaze.secrets import episode_without_secrets, without_secrets
+from toolmaze.secrets import episode_without_secrets, hidden, secrets_in
 from toolmaze.store import Writer
 from toolmaze.suites import generate
 
 MADE_UP = "Zq7madeUp0123456789abcdEFGH"
+
+
+def without_secrets(value):
+    return hidden(value, secrets_in(value))
 
 
 @pytest.mark.parametrize(
