@@ -12,6 +12,7 @@ import subprocess
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -38,6 +39,9 @@ def commands(text):
 def run_command(line):
     """`toolmaze` runs in this process, which saves importing its libraries for each line."""
     words = shlex.split(line, comments=True)
+    if words[0] == "export":
+        os.environ.update(word.split("=", 1) for word in words[1:])
+        return 0
     if words[0] != "toolmaze" or {"|", "||", "&&", "<"} & set(words):
         return subprocess.run(["bash", "-c", line], check=False).returncode
     if ">" not in words:
@@ -53,10 +57,9 @@ def server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    with Loopback(keep=False) as server:
+    with Loopback(keep=False) as server, mock.patch.dict(os.environ):
         for provider, address in (("OPENAI", server.api_base), ("ANTHROPIC", server.url)):
-            monkeypatch.setenv(f"{provider}_BASE_URL", address)
-            monkeypatch.setenv(f"{provider}_API_KEY", "made-up-key-0123456789")
+            os.environ |= {f"{provider}_BASE_URL": address, f"{provider}_API_KEY": "made-up-key-0123456789"}
         yield server
 
 
