@@ -53,6 +53,7 @@ STYLE: Any = {
     "legend.columnspacing": 1.2,
     "legend.handletextpad": 0.4,
     "legend.frameon": False,
+    "legend.markerscale": 1.4,
     "grid.color": "#E8E8E8",
     "text.hinting": "none",  # so that text is as wide in a PNG as in the other formats
     "text.parse_math": False,  # a $ in a model's name is text
