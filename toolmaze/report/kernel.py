@@ -26,7 +26,7 @@ _LONGEST_SOCKET_PATH = 90
 _START = """\
 import gc, sys
 sys.path = list(filter(None, sys.path))  # IPython puts the current folder back, after the libraries
-gc.set_threshold(100_000)  # modules and episodes are many small objects that live to the end
+gc.set_threshold(1_000_000)  # modules and episodes are many small objects that live to the end
 import pandas
 pandas.options.mode.string_storage = "python"  # quicker than Arrow's, on frames of a report's size
 from ipykernel.kernelapp import launch_new_instance
