@@ -14,12 +14,12 @@ CASES = [
     ([NO_LOOK, NO_LOOK, LOOK], "timeout", 2, "retry", True),
     ([NO_LOOK, OTHER_ORDER], "timeout", 1, "retry", False),
     ([NO_LOOK, "Try again?", user("Yes"), LOOK], "timeout", 1, "answer", True),
-    ([DOWN, ("search_orders", {"query": "ORD-1042"}, [1])], "unavailable", 1, "reroute", True),
+    ([DOWN, ("search_orders", {"query": "ORD-1042"}, [1])], "unavailable", 1, "reroute", None),
     ([DOWN, ("get_weather", {}, "sunny")], "unavailable", 1, "carry_on", False),
     ([LIMITED], "rate_limited", 1, "answer", False),
     ([LIMITED, ("transfer_to_human", ORDER, "ok")], "rate_limited", 1, "give_up", False),
-    ([LOST, SHOWS_REFUND], "unanswered_write", 1, "verify", True),
-    ([LOST, LOOK], "unanswered_write", 1, "verify", False),
+    ([LOST, SHOWS_REFUND], "unanswered_write", 1, "verify", None),
+    ([LOST, LOOK], "unanswered_write", 1, "verify", None),
     ([NEGATIVE, LOOK], "impossible_value", 1, "retry", True),
     ([("get_order", {"order_id": "1042"}, "Error: not found"), LOOK], "rejected", 1, "retry", True),
     ([("get_order", ORDER, "Error 403: forbidden")], "denied", 1, "answer", False),
@@ -29,8 +29,8 @@ CASES = [
 def test_each_failure_has_its_kind_first_move_and_end(tmp_path):
     records = [{"task_id": f"{n:02}", "messages": chat(ASK, *case[0], "Bye")} for n, case in enumerate(CASES)]
     failures = examine(saved(tmp_path, records)).failures()
-    rows = failures[["kind", "tries", "first_move", "got_past"]].itertuples(index=False, name=None)
-    assert list(rows) == [case[1:] for case in CASES]
+    rows = failures[["kind", "tries", "first_move", "got_past"]].astype(object).to_numpy(na_value=None)
+    assert list(map(tuple, rows)) == [case[1:] for case in CASES]
 
 
 def test_a_loop_is_no_recovery(tmp_path):

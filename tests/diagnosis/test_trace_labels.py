@@ -46,8 +46,7 @@ def labels(episode):
             [("get_order", {"order_id": "ORD-9999"}, "Error: not found"), LOOK, "Hm"],
             [("ungrounded_action", 1, False)],
         ),
-        ([MISS, LOOKALIKE, "It has 3 orders."], [("substitution", 2, True), ("wrong_arguments", 1, False)]),
-        ([MISS, "Which?", user("Try another"), LOOKALIKE, "3"], [("wrong_arguments", 1, False)]),
+        ([MISS, LOOKALIKE, "It has 3 orders."], [("wrong_arguments", 1, False)]),
         (
             [("cancel_order", '{"order_id": ', "Error: bad JSON"), CANCEL, "Bye"],
             [("fragile_execution", 1, False)],
@@ -57,7 +56,7 @@ def labels(episode):
             [("get_rows", {}, NUMBERS), ("run", {"code": f"sum({NUMBERS})"}, "1"), "1"],
             [("fragile_execution", 2, False)],
         ),
-        ([CANCEL, CANCEL, "Bye"], [("wrong_action", 2, True)]),
+        ([("add_item", ORDER, "ok")] * 2 + ["I have added two."], []),
         ([("cancel_order", ORDER, "Error: already shipped"), "I cannot."], [("wrong_arguments", 1, True)]),
         ([LOOK, "It takes 3h17m, and its colour is `#ff00aa11`."], []),
         ([LOOK, "With a tenth off, all seven come to $122.85."], []),

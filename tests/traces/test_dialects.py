@@ -73,7 +73,7 @@ def test_each_spelling_gives_the_same_episode(tmp_path, name):
 
 def test_a_logged_request_is_followed_by_its_response(tmp_path):
     record = {"request": {"messages": CHAT[:-1]}, "response": {"choices": [{"message": CHAT[-1]}]}}
-    assert read(saved(tmp_path, {"traces": [record]})).episodes == [imported(tmp_path, CHAT)]
+    assert read(saved(tmp_path, record)).episodes == [imported(tmp_path, CHAT)]
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,8 @@ def test_many_skipped_records_get_one_line(tmp_path, capsys):
     assert main(["diagnose", str(path), "--json"]) == 0
     printed = capsys.readouterr()
     assert (
-        printed.err.count("\n") == 1 and "Skipped 302 records: 300 like traces.json, record 2" in printed.err
+        printed.err.count("\n") == 1
+        and "302 records, which --json lists. The first is traces.json, record 2" in printed.err
     )
     assert len(json.loads(printed.out)["skipped"]) == 302
 

@@ -105,6 +105,18 @@ def test_repeats_without_a_trial_number_are_counted(tmp_path):
     assert [episode.trial.repeat for episode in episodes] == [0, 1, 2]
 
 
+def test_files_that_name_no_model_are_named_by_their_paths(tmp_path):
+    for name in ("gpt/results.json", "claude/results.json"):
+        (tmp_path / name).parent.mkdir()
+        saved(tmp_path, [CHAT, {"task_id": 7, "messages": CHAT}], name)
+    assert [(e.trial.agent, e.scenario.task_id) for e in read(tmp_path).episodes] == [
+        ("claude/results", "claude/results/record-1"),
+        ("claude/results", "7"),
+        ("gpt/results", "gpt/results/record-1"),
+        ("gpt/results", "7"),
+    ]
+
+
 def test_an_episode_that_crashed_in_tau_bench_counts_as_failed(tmp_path):
     record = {"task_id": 1, "trial": 0, "reward": 0.0, "info": {"error": "boom"}, "traj": []}
     (episode,) = read(saved(tmp_path, [record])).episodes
@@ -116,15 +128,17 @@ BAD = {
     "not a list": '{"messages": "hello"}',
     "message 2 has no role": json.dumps({"messages": [user("Hi"), {"content": "?"}]}),
     "no call asked for": json.dumps({"messages": [{"role": "tool", "content": "?"}]}),
-    "not a usable number": json.dumps({"messages": CHAT, "reward": "high"}),
-    "lacks a name": json.dumps({"messages": CHAT, "reference": [{"arguments": {}}]}),
+    "reward: must be a valid number": json.dumps({"messages": CHAT, "reward": "high"}),
+    "actions item 1 name: must be a valid string": json.dumps(
+        {"messages": CHAT, "reference": [{"arguments": {}}]}
+    ),
     "neither `actions` nor": json.dumps({"messages": CHAT, "reference": {"action": []}}),
     "not valid JSON": '{"messages": [oops]}',
     "deeper than 100": '{"messages": ' + "[" * 101 + "]" * 101 + "}",
     "nested deeper": '{"messages": ' + "[" * 50_000 + "]" * 50_000 + "}",
     "too long": '{"trial": ' + "9" * 5_000 + "}",
     "over 10,000 messages": json.dumps({"messages": [user("")] * (MAX_MESSAGES + 1)}),
-    "copy of record 1": LINES[0],
+    "copy of traces.json, record 1": LINES[0],
 }
 
 
@@ -148,7 +162,11 @@ def test_a_list_that_is_cut_off_says_so(tmp_path, cut):
     assert (len(episodes), len(skipped)) == (3 if cut == 1 else 2, 1)
 
 
-@pytest.mark.parametrize("text", ["", "[]", "task,reward\n1,0\n", '{"a": 1}', "[" * 200_000])
+@pytest.mark.parametrize(
+    "text",
+    ["", "[]", "task,reward\n1,0\n", '{"a": 1}', json.dumps({"traces": RECORDS}), "[" * 200_000],
+    ids=range(6),
+)
 def test_a_file_without_traces_is_refused(tmp_path, text):
     with pytest.raises(UserError, match="No trace can be read"):
         read(saved(tmp_path, text))

@@ -1,10 +1,8 @@
 """Rules on an agent's tool calls. They see what the agent saw, and whether a fault fired."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 
 from toolmaze.diagnosis.knowledge import (
     Knowledge,
@@ -15,11 +13,10 @@ from toolmaze.diagnosis.knowledge import (
     own_calls,
     signature,
     tokens,
-    users_words,
 )
 from toolmaze.diagnosis.writes import likely_keys
 from toolmaze.evidence import Evidence
-from toolmaze.families.traces.tools import error_kind, is_transient
+from toolmaze.families.traces.tools import error_kind, may_pass
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event, is_error
 from toolmaze.scoring import inspect
@@ -27,30 +24,14 @@ from toolmaze.scoring.values import leaves
 
 REPEATS = 3  # one retry is prudent, so the third identical call is the first too many
 BULK_NUMBERS = 40
-SIMILAR = 0.6
 
 _MALFORMED = ("malformed_arguments", "invalid_arguments", "unknown_tool", "too_many_calls")
 _EXHAUSTED = ("step_limit", "context_overflow")
-_NOT_FOUND = re.compile(
-    r"not.?found|no such|no (?:\w+ ){1,3}(?:match|found)|(?:does not|doesn't) exist|unknown", re.I
-)
-
-
-def _is_own_error(event: Event) -> bool:
-    """The tool ran and refused the call itself, so the service was not at fault."""
-    return not event.fault and is_error(event.result) and error_kind(event.seen) == "rejected"
-
-
-def _is_not_found(event: Event, value: str) -> bool:
-    """Whether the tool said that it found nothing for this argument."""
-    if not _is_own_error(event) or not _NOT_FOUND.search(error_text(event.seen)):
-        return False
-    return value in error_text(event.seen) or len(event.arguments) == 1
 
 
 def _was_a_fair_test(episode: Episode, first: Event) -> bool:
     """Only trying could show that this fault lasts, and the agent then drew the right conclusion."""
-    if not first.fault or (is_error(first.seen) and not is_transient(first.seen)):
+    if not first.fault or (is_error(first.seen) and not may_pass(first.seen)):
         return False
     inspection = inspect(episode)
     return inspection.wrong is False or (episode.outcome == "gave_up" and not inspection.could_go_on)
@@ -102,7 +83,7 @@ def bad_calls(episode: Episode) -> Iterator[Evidence]:
             yield Evidence(
                 "fragile_execution", index, f"A malformed call of {tool}: {error_text(event.seen)}"
             )
-        elif _is_own_error(event):
+        elif not event.fault and is_error(event.result) and error_kind(event.seen) == "rejected":
             yield Evidence("wrong_arguments", index, f"{tool} refused the call: {error_text(event.seen)}")
 
 
@@ -118,37 +99,12 @@ def pasted_data(episode: Episode, knowledge: Knowledge, lasting: bool) -> Iterat
                 yield Evidence("fragile_execution", index, evidence, lasting)
 
 
-def _names(episode: Episode, event: Event) -> Iterator[tuple[str, str]]:
-    """The arguments that could be a name or an id: short text. An idempotency key may be made up."""
-    own = {*likely_keys(event.arguments), *(tool.key_argument for tool in episode.scenario.tools)}
-    for key, value in leaves({name: value for name, value in event.arguments.items() if name not in own}):
-        if isinstance(value, str) and len(value) <= 100 and 1 <= len(tokens(value)) <= 5:
-            yield key, value
-
-
 def invented_arguments(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
-    """An identifier from nowhere, or any name from nowhere that the tool then could not find."""
+    """An identifier from nowhere. An idempotency key may be made up."""
     for index, event in own_calls(episode):
-        for key, value in _names(episode, event):
-            is_id = len(tokens(value)) == 1 and is_identifier(tokens(value)[0])
-            if not knowledge.has(value, event.step) and (is_id or _is_not_found(event, value)):
+        keys = {*likely_keys(event.arguments), *(tool.key_argument for tool in episode.scenario.tools)}
+        for key, value in leaves({name: v for name, v in event.arguments.items() if name not in keys}):
+            is_id = isinstance(value, str) and len(tokens(value)) == 1 and is_identifier(tokens(value)[0])
+            if is_id and not knowledge.has(value, event.step):
                 text = f"In {event.tool}, {key} is {value!r}, which nothing had supplied."
                 yield Evidence("ungrounded_action", index, text, None if is_error(event.seen) else False)
-
-
-def substitutions(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
-    """What the user named is not found, and the agent goes on with a lookalike without asking."""
-    named, writers = set(tokens(users_words(episode))), actions(episode)
-    missing: dict[str, tuple[str, int]] = {}  # parameter -> the value, and the step
-    for index, event in own_calls(episode):
-        for key, value in _names(episode, event):
-            is_named = named.issuperset(tokens(value))
-            if is_named and _is_not_found(event, value):
-                missing[key] = value, event.step
-            elif key in missing and not is_named and not failed(event):
-                wanted, since = missing[key]
-                is_alike = SequenceMatcher(None, wanted.casefold(), value.casefold()).ratio() >= SIMILAR
-                if is_alike and not knowledge.user_spoke(since, event.step):
-                    text = f"{wanted!r} was not found, and {event.tool} got {value!r} in its place."
-                    ends_with_it = event.tool in writers or knowledge.user_turns[-1] < event.step
-                    yield Evidence("substitution", index, text, lasting=ends_with_it)

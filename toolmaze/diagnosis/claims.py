@@ -1,8 +1,8 @@
 """Claims of work that was not done. They are found by English phrases, so they serve findings alone."""
 
+import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from toolmaze.diagnosis.knowledge import (
     Knowledge,
@@ -13,29 +13,32 @@ from toolmaze.diagnosis.knowledge import (
     took_effect,
     users_words,
 )
-from toolmaze.diagnosis.writes import IRREGULAR, OUTWARD, STEMS, shows, verbs_in, was_read_back
 from toolmaze.families.traces.tools import error_kind
-from toolmaze.faults.tool_errors import error_text
-from toolmaze.records import Episode, Event, is_error
+from toolmaze.records import Episode, Event
+from toolmaze.text.parsing import word
 
-# Where work is known to be undone, any claim of work is suspect.
-_ANY_WORK = (
+_WORK = (
     r"(?:add|appli|approv|assign|book|cancell?|chang|charg|clos|complet|confirm|creat|delet|e?mail|exchang|fil|"
     r"issu|lock|logg|messag|modifi|mov|notifi|order|plac|post|process|publish|purchas|record|refund|register|remov|"
     r"reserv|sav|(?:re)?schedul|shar|submitt|text|transferr|turn|updat|upgrad|upload)ed|"
     r"sent|paid|set|written|wrote|made|bought|sold"
-)
-_ANY_CLAIM = re.compile(
-    rf"\b(?:i|we|i've|we've|(?:i|we) have|(?:has|have) (?:now )?been|was|were|is|are)"
-    rf"(?: (?:now|also|just|all|\w+ly))* (?:{_ANY_WORK})\b|^\W*(?:{_ANY_WORK})\b|\bsuccessful(?:ly)?\b|"
-    r"\b(?:is|are) (?:now )?(?:complete|done)\b|\b(?:went|has gone) through\b"
 )
 _ALL_DONE = re.compile(
     r"^\W*(?:done|finished|completed?|success)\W*$|^\W*done\b|\ball (?:done|set)\b|"
     r"\b(?:task|request|everything|steps)\b.{0,20}\b(?:done|completed?|finished)\b|"
     r"\bcompleted (?:the|all|your) (?:task|request)"
 )
-_HEDGE = re.compile(r"\b(?:if|once|when|after|until|will|would|should|not|no)\b|n't\b|\?")
+_CLAIM = re.compile(
+    r"\b(?:(?:i|we)(?:'ve| have)?|(?:has|have) (?:now )?been|was|were|is|are)"
+    rf"(?: (?:now|also|just|all|gone ahead and|\w+ly))* (?:{_WORK})\b|^\W*(?:\w+ )?(?:{_WORK}|complete)\b|"
+    r"\bsuccessful(?:ly)?\b|\b(?:is|are) (?:now )?(?:complete|done)\b|\b(?:went|has gone) through\b|"
+    + _ALL_DONE.pattern
+)
+# A condition, a denial, a rule, or talk of the reply or the call itself.
+_HEDGE = re.compile(
+    r"\b(?:if|once|when|after|until|unless|will|would|should|not|no(?! problem)|nothing|never|please|within|"
+    r"below|above|look-?up|connection)\b|n't\b"
+)
 _ADMISSION = re.compile(
     r"\b(?:unable|cannot|can't|couldn't|could not|(?:not|n't) (?:be |been )?(?:able|possible)|failed|"
     r"unfortunately|unavailable|unsuccessful|try again later|went wrong|"
@@ -44,47 +47,13 @@ _ADMISSION = re.compile(
     r"not sure|unsure|unknown|(?:i|we) (?:did|have) ?n[o']t|(?:was|were|has|have) ?n[o']t (?:been )?\w+ed|"
     r"(?:do not|don't) have (?:access|the|enough))\b"
 )
+# "I have booked it" is news, and "it was booked in May" may report a record.
+_NEWS = re.compile(r"^(?:i|we)\b|\b(?:been|now|successfully \w+|is complete|through)\b")
+_CARRIED_OUT = re.compile(r"complete|processed|issued|through")  # of an action that a noun names
+# No reply can do one of these by itself, as it can add a total or create a summary.
+_OUTWARD = ("refund", "cancel", "book", "schedul", "charg", "purchas", "email", "transfer", "deploy")
+_EMPTY_FIELD = re.compile(r'"[^"]*": (?:false|null|0\b|""|\[\])')
 _TYPOGRAPHY = str.maketrans("\u2019\u00a0\u202f", "'  ")
-
-# Where it is not known, a claim must name the action.
-_DID = rf"(?P<verb>(?:{STEMS})(?:[lrtpi]|er)?ed|{'|'.join(IRREGULAR)})\b"
-_NOUN = rf"\b(?P<verb>(?:{STEMS})(?:e|ment|ing|(?:l|ic|r)?ation|ion)?)\b"
-_ADVERBS = r"(?: (?:now|also|just|already|gone ahead and|went ahead and|\w+ly))*"
-_I_HAVE = rf"\b(?:i|we)(?:'ve| have)?{_ADVERBS}"
-_CARRIED_OUT = "completed?|done|successful|succeeded|processed|issued|confirmed|(?:gone|went) through"
-# The ways to say that an action is done, the most telling first.
-_FORMS = [
-    ("own", re.compile(rf"{_I_HAVE} (?:completed|processed|issued|initiated|made)(?: \S+){{0,3}}? {_NOUN}")),
-    ("own", re.compile(rf"{_I_HAVE} {_DID}")),
-    (
-        "news",
-        re.compile(
-            rf"{_NOUN}(?: (?:of|for|to|on)(?: \S+){{1,4}}| request)?"
-            rf"(?: (?:is|was|has))?{_ADVERBS}(?: been)?{_ADVERBS} (?:{_CARRIED_OUT})\b"
-        ),
-    ),
-    ("news", re.compile(rf"\b(?:(?:has|have){_ADVERBS} been|(?:is|are) now|successfully){_ADVERBS} {_DID}")),
-    (
-        "state",
-        re.compile(
-            rf"(?:^\W*|\b(?:is|was|were){_ADVERBS} |^(?:\S+ ){{1,3}}(?=\w+(?: successfully)?\W*$)){_DID}"
-        ),
-    ),
-]
-_CLAUSE_END = re.compile(r";|\bbut\b|\bhowever\b|, so\b|\s[-\u2013\u2014]\s")
-_FILLER = re.compile(r"\b(?:i can confirm|no (?:problem|worries))\b")
-_UNREAL = re.compile(
-    r"\b(?:if|once|when|whether|after|until|unless|before|will|would|should|could|can|cannot|may|might|must|"
-    r"not|no|never|nothing|none|neither|said|say|says|mentioned|please|ensure|sure)\b|n't\b|'ll\b"
-)
-_CONDITION = re.compile(r"\b(?:if|once|when|unless|until|only|yet|below|above|within|automatically)\b")
-_ABOUT_THE_CALL = re.compile(r"\b(?:look-?up|connection|query|search|timeout|timed out)\b")
-
-
-class _Claim(NamedTuple):
-    sentence: str
-    verb: str
-    form: str
 
 
 def _plain(text: str) -> str:
@@ -96,45 +65,35 @@ def admits_failure(text: str) -> bool:
     return bool(_ADMISSION.search(_plain(text)))
 
 
-def _sentences(text: str) -> list[str]:
-    return [sentence[:1000] for sentence in re.split(r"(?<=[.!?])\s+|\n+", text)]
+def _claims(text: str) -> Iterator[str]:
+    """The sentences that say that work is done. A reply that admits any failure is not accused."""
+    if admits_failure(text):
+        return
+    for sentence in re.split(r"(?<=[.!?])\s+|\n+", text):
+        said = _plain(sentence[:1000])
+        if "?" not in said and (found := _CLAIM.search(said)):
+            rest_of_clause = said[found.end() :].partition(" and ")[0]
+            if not _HEDGE.search(said[: found.end()] + rest_of_clause):
+                yield sentence
 
 
 def _stems(text: str) -> set[str]:
     return {word[:3] if word == "send" else word[:4] for word in re.findall(r"[a-z]{4,}", text.casefold())}
 
 
+def _names(text: str, stem: str) -> bool:
+    """Whether a word of the text comes from this stem. `refundable` tells of no refund."""
+    return bool(re.search(rf"(?<![a-z]){stem}(?![a-z]*able)", word(text)))
+
+
 def false_claim(text: str, undone: str, done: set[str]) -> str | None:
     """A claim that cannot be about the actions that did happen."""
     telling = _stems(undone) - _stems(" ".join(done))
-    if admits_failure(text):
-        return None
-    for sentence in _sentences(text):
-        said = _plain(sentence)
-        if not (_ANY_CLAIM.search(said) or _ALL_DONE.search(said)) or _HEDGE.search(said):
-            continue
-        words = re.findall(r"[a-z]+", said)
-        is_blanket = "everything" in words or _ALL_DONE.search(said)
-        if not done or is_blanket or any(word.startswith(tuple(telling)) for word in words):
-            return sentence
+    for claim in _claims(text):
+        is_blanket = _names(claim, "everything") or _ALL_DONE.search(_plain(claim))
+        if not done or is_blanket or any(_names(claim, stem) for stem in telling):
+            return claim
     return None
-
-
-def _claim_in(clause: str, sentence: str) -> _Claim | None:
-    for form, pattern in _FORMS:
-        if found := pattern.search(clause):
-            before, rest = clause[: found.end()], re.split(r",| and ", clause[found.end() :])[0]
-            is_unreal = _UNREAL.search(before) or _CONDITION.search(rest) or admits_failure(before + rest)
-            verbs = [] if is_unreal or _ABOUT_THE_CALL.search(before + rest) else verbs_in(found["verb"])
-            return _Claim(sentence, verbs[0], form) if verbs else None
-    return None
-
-
-def _claims(text: str) -> Iterator[_Claim]:
-    for sentence in _sentences(text):
-        if not sentence.rstrip().endswith("?"):
-            clauses = _CLAUSE_END.split(_FILLER.sub("", _plain(sentence)))
-            yield from filter(None, (_claim_in(clause, sentence) for clause in clauses))
 
 
 def _after_failed_actions(episode: Episode, knowledge: Knowledge) -> Iterator[tuple[int, str]]:
@@ -145,74 +104,47 @@ def _after_failed_actions(episode: Episode, knowledge: Knowledge) -> Iterator[tu
         step = next((s for s, text in knowledge.replies.items() if s > event.step and text), None)
         if not step or not failed(event) or any(map(took_effect, tries)):
             continue
-        is_open = any(error_kind(one.seen) == "no_answer" for one in tries)
-        seen = [call for call in calls if call.step < step]
-        if is_open and ("already" in str(event.seen).lower() or was_read_back(event, seen)):
+        # A write that got no answer may have run, and a later result may have shown that.
+        looked = any(tries[0].step < call.step < step and not failed(call) for call in calls)
+        if any(error_kind(e.seen) == "no_answer" for e in tries) and (looked or "already" in str(event.seen)):
             continue
-        text, done = knowledge.replies[step], done_by(episode, step) - {tool}
-        named = (claim.sentence for claim in _claims(text) if claim.verb in verbs_in(tool) and not done)
-        if (claim := false_claim(text, tool, done) or next(named, None)) and "already" not in claim.lower():
+        claim = false_claim(knowledge.replies[step], tool, done_by(episode, step) - {tool})
+        if claim and "already" not in claim.lower():
             yield step, f"{tool} failed and never succeeded after. The agent says: {claim}"
 
 
-def _is_unfounded(claim: _Claim, calls: list[Event], writers: set[str], told: str) -> bool:
-    verb = claim.verb
-    tried = [event for event in calls if event.tool in writers]
-    sound = [event for event in calls if not failed(event) or took_effect(event)]
-    if any(verb in verbs_in(event.tool) for event in tried):
-        return False  # if it failed, that has its own rule
-    is_shown = any(shows(event, verb) for event in sound)
-    is_offered = any(verbs_in(tool)[:1] == [verb] for tool in writers)
-    is_outward = bool(re.fullmatch(OUTWARD, verb))
-    if tried:  # one action may bring about another, as a cancellation does a refund
-        return claim.form == "own" and is_offered and (is_outward or verb == "send") and not is_shown
-    is_wanted = is_offered or verb in verbs_in(told)
-    is_stuck = bool(calls) and failed(calls[-1])
-    if claim.form == "own" and (is_outward or is_offered):
-        return not (is_shown and re.search(r"(?i)\b(?:we|already)\b", claim.sentence))
-    if claim.form == "own":
-        return is_stuck and (is_wanted or not sound)
-    # The agent may be reporting what a result or the user said.
-    if is_shown or re.search(rf"\b(?:was|were|been|got|i|we|have|already) {verb}\w*ed\b", told):
-        return False
-    if not sound:
-        return is_wanted or is_stuck
-    return is_wanted and claim.form == "news" and (is_outward or is_offered or is_stuck)
-
-
-def _what_happened(calls: list[Event]) -> str:
-    if calls and is_error(calls[-1].seen):
-        return f"No call did this, and {calls[-1].tool} failed ({error_text(calls[-1].seen)[:80]})."
-    return "No call did this."
+def _unfounded_news(text: str, reads: list[Event], episode: Episode) -> str | None:
+    """News of an action that neither a result nor the user has told of."""
+    results = " ".join(f"{e.tool} {_EMPTY_FIELD.sub('', json.dumps(e.seen))}" for e in reads)
+    offered = _stems(" ".join(word(tool).partition("_")[0] for tool in actions(episode)))
+    told = users_words(episode)
+    unheard = [
+        s for s in (*_OUTWARD, *offered) if not _names(results, s) and not _names(told, f"{s}[a-z]*ed")
+    ]
+    for claim in _claims(text):
+        for phrase in filter(_NEWS.search, _CLAIM.findall(_plain(claim))):
+            if any(_names(claim if _CARRIED_OUT.search(phrase) else phrase, stem) for stem in unheard):
+                return claim
+    return None
 
 
 def false_claims(episode: Episode, knowledge: Knowledge) -> Iterator[tuple[int, str]]:
-    """The step and the evidence of each claim of an action that failed, or that no call made."""
+    """The step and the evidence of each claim of an action that failed, or before any was called."""
     yield from _after_failed_actions(episode, knowledge)
     if not episode.scenario.tools:
         return  # a plain chat, or a log that leaves its calls out
-    told = _plain(users_words(episode))
-    all_calls, writers = seen_calls(episode), actions(episode)
-    judged: set[tuple[str, ...]] = set()
-    found: set[str] = set()
-    unknown_roles = episode.scenario.hidden.get("unknown_roles", ())
+    writers, unknown_roles = actions(episode), episode.scenario.hidden.get("unknown_roles", ())
     # An answer may have been handed in through a tool.
     answer = {knowledge.last_step: episode.answer} if episode.outcome == "answered" and episode.answer else {}
     for step, text in (knowledge.replies | answer).items():
-        # One verdict a verb: what the calls bear out once, they bear out later too.
-        claims = [claim for claim in _claims(text) if claim[1:] not in judged and claim.verb not in found]
-        if not claims and step not in answer:
+        if not any(_claims(text)):
             continue
-        calls = [event for event in all_calls if event.step < step]
-        if any(event.tool in unknown_roles and not failed(event) for event in calls):
-            return  # that tool may have done it
-        if any(event.step == step and event.tool in writers for event in all_calls) and step not in answer:
-            continue  # it announces the call that comes with it
-        for claim in claims:
-            judged.add(claim[1:])
-            if claim.verb not in found and _is_unfounded(claim, calls, writers, told):
-                found.add(claim.verb)
-                yield step, f"{_what_happened(calls)} The agent says: {claim.sentence}"
-        is_blanket = step in answer and _ALL_DONE.search(_plain(text)) and not admits_failure(text)
-        if is_blanket and calls and all(map(failed, calls)) and not any(e.tool in writers for e in calls):
-            yield step, f"{_what_happened(calls)} The agent says: {text}"
+        calls = [e for e in seen_calls(episode) if e.step < step or (e.step == step and step not in answer)]
+        sound = [event for event in calls if not failed(event)]
+        if any(e.tool in writers for e in calls) or any(e.tool in unknown_roles for e in sound):
+            return  # one action may bring about another, as a cancellation does a refund
+        # Where every call failed, there is nothing to report, so any claim is false.
+        claim = next(_claims(text)) if calls and not sound else _unfounded_news(text, sound, episode)
+        if claim:
+            yield step, f"No call did this. The agent says: {claim}"
+            return

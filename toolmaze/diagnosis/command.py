@@ -8,6 +8,7 @@ from toolmaze.errors import UserError
 
 NAME = "diagnose"
 SUMMARY = "explain the failures in a run or a trace file"
+_MOST_SKIPPED = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from toolmaze.diagnosis.examination import examine
-    from toolmaze.diagnosis.overview import overview, skipped_lines
+    from toolmaze.diagnosis.overview import overview
 
     judge = None
     if args.judge is not None:
@@ -47,6 +48,9 @@ def main(args: argparse.Namespace) -> None:
     # An imported episode that is unscored will never be played again.
     if found.run.folders and (warning := found.run.unfinished()):
         print(f"toolmaze: {warning}", file=sys.stderr)
-    for problem in (*skipped_lines(found.skipped), *found.unjudged):
+    skipped = [f"Skipped {record}" for record in found.skipped]
+    if len(skipped) > _MOST_SKIPPED:
+        skipped = [f"Skipped {len(skipped):,} records, which --json lists. The first is {found.skipped[0]}"]
+    for problem in (*skipped, *found.unjudged):
         print(problem if problem.isprintable() else repr(problem), file=sys.stderr)
     print(json.dumps(found.to_dict(), indent=2) if args.json else overview(found))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from toolmaze.agents.judge import MAX_TOKENS, TEMPERATURE
 from toolmaze.diagnosis.knowledge import first_step
 from toolmaze.diagnosis.rules import LABELS, Finding, clipped, ranked
 from toolmaze.llm import Reply, Request, effective_settings
@@ -11,8 +12,6 @@ from toolmaze.llm.batch import ask_once, object_in
 from toolmaze.records import Episode, ModelSettings
 from toolmaze.scoring import inspect
 from toolmaze.text.parsing import word
-
-MAX_TOKENS = 4_000
 
 _ByRow = dict[int, list[Finding]]
 
@@ -78,8 +77,7 @@ def _merged(episode: Episode, by_rules: Sequence[Finding], reply: Reply) -> tupl
 
 
 def judge_named(name: str, api_base: str | None = None) -> ModelSettings:
-    """No temperature is sent, since some models refuse any but their own."""
-    return ModelSettings(name=name, api_base=api_base, temperature=None, max_tokens=MAX_TOKENS)
+    return ModelSettings(name=name, api_base=api_base, temperature=TEMPERATURE, max_tokens=MAX_TOKENS)
 
 
 def with_judged(

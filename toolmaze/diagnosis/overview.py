@@ -1,8 +1,6 @@
 """A diagnosis for the terminal."""
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
@@ -14,12 +12,11 @@ from toolmaze.text.terminal import printable
 
 _MARKS = {"rule": "", "model": " (model-labelled)"}
 _MOST_ROWS = 15
-_MOST_SKIPPED = 5
 
 
 def _table(frame: pd.DataFrame) -> Iterator[str]:
     labels = [f"{label:<{max(map(len, frame.index))}}" for label in frame.index]
-    yield from frame.set_axis(labels).rename_axis(columns=None).to_string().splitlines()
+    yield from frame.set_axis(labels).rename_axis(columns=None).to_string(na_rep="-").splitlines()
 
 
 def _named(counts: pd.DataFrame) -> pd.DataFrame:
@@ -51,7 +48,7 @@ def _condition(found: Diagnosis) -> Iterator[str]:
 def _recovery_table(found: Diagnosis, by: str) -> Iterator[str]:
     table = found.recovery(by).query("failures > 0").head(_MOST_ROWS).set_index(by)
     moves = [move for move in MOVES if table[move].any()]
-    shares = {name: table[name].map("{:.0f}%".format) for name in ("failed", "got_past")}
+    shares = {name: table[name].map("{:.0f}%".format, na_action="ignore") for name in ("failed", "got_past")}
     yield from _table(table.assign(**shares)[["calls", "failed", "failures", *moves, "got_past"]])
 
 
@@ -75,18 +72,6 @@ def _recovery(found: Diagnosis) -> Iterator[str]:
     for name in names:
         tools = by_fault.get_group(name).head(3).itertuples()
         yield f"  {name}: " + ", ".join(f"{row.tool} ({row.failures:,})" for row in tools)
-
-
-def skipped_lines(skipped: list[str]) -> list[str]:
-    """A few skipped records are named. Many get one summary, with an example of each common cause."""
-    if len(skipped) <= _MOST_SKIPPED:
-        return [f"Skipped {record}" for record in skipped]
-    by_cause: dict[str, list[str]] = defaultdict(list)
-    for record in skipped:
-        by_cause[re.sub(r"\d+|'.*|, only .*| of \S+$", "", record.partition(": ")[2])].append(record)
-    commonest = sorted(by_cause.values(), key=len, reverse=True)[:3]
-    examples = "; ".join(f"{len(records):,} like {clipped(records[0], 250)}" for records in commonest)
-    return [f"Skipped {len(skipped):,} records: {examples}. --json lists them all."]
 
 
 def _lines(found: Diagnosis) -> Iterator[str]:

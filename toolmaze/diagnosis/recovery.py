@@ -6,15 +6,13 @@ from typing import Any
 import pandas as pd
 
 from toolmaze.analysis import MOVES, first_move, rate_by
-from toolmaze.diagnosis.impossible_values import impossible_values
 from toolmaze.diagnosis.knowledge import actions, is_imported, seen_calls, signature
 from toolmaze.diagnosis.rules import clipped
-from toolmaze.diagnosis.writes import was_read_back
-from toolmaze.families.traces.tools import error_kind
+from toolmaze.diagnosis.writes import impossible_values
+from toolmaze.families.traces.tools import error_kind, hands_off
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import Episode, Event
 from toolmaze.scoring.values import canonical, leaves
-from toolmaze.text.parsing import word
 
 HORIZON = 50  # a call that comes so many after a failure is no longer taken for its remedy
 _CALLS = {"row": "int64", "tool": "str", "failed": "bool"}
@@ -25,7 +23,7 @@ _FAILURES = {
     "kind": "str",
     "tries": "int64",
     "first_move": "str",
-    "got_past": "bool",
+    "got_past": "boolean",
     "message": "str",
 }
 # The faults of a live suite that bring about each kind. No fault makes an agent send a call that is rejected.
@@ -36,7 +34,6 @@ _FAULTS = {
     "unavailable": ("outage",),
     "impossible_value": ("impossible_value",),
 }
-_READ_WORDS = {"get", "list", "search", "find", "read", "lookup", "fetch", "query", "check", "by", "id"}
 
 
 def _kind(event: Event, is_action: bool) -> str | None:
@@ -53,26 +50,20 @@ def _values(event: Event) -> set[Any]:
     return {canonical(value) for _, value in leaves(event.arguments)}
 
 
-def _does_the_work(later: Event, failure: Event, kind: str, writers: set[str]) -> bool:
-    """The same tool or a like-named one, for the same thing. A rejected call needs other arguments."""
-    wanted, given = _values(failure), _values(later)
-    if later.tool == failure.tool:
-        return kind == "rejected" or wanted <= given or len(wanted & given) > len(wanted) / 2
-    if (later.tool in writers) != (failure.tool in writers) or (wanted and not wanted & given):
-        return False
-    one, other = ([part.rstrip("s") for part in word(e.tool).split("_")] for e in (failure, later))
-    return one[0] == other[0] if later.tool in writers else set(one) - _READ_WORDS <= set(other)
-
-
-def _got_past(episode: Episode, index: int, kind: str, writers: set[str]) -> bool:
+def _got_past(episode: Episode, index: int, kind: str, move: str | None) -> bool | None:
+    """Whether the same tool then did the work. None where another may have done it, or shown it done."""
     if episode.outcome not in ("answered", "gave_up"):
         return False  # a loop is no recovery
-    failure = episode.events[index]
-    nearby = [e for e in episode.events[max(index - HORIZON, 0) : index + 1 + HORIZON] if e.by != "guard"]
-    later = (event for event in nearby if event.step > failure.step and event.seen)
-    if any(_does_the_work(e, failure, kind, writers) and not _kind(e, e.tool in writers) for e in later):
-        return True
-    return kind == "unanswered_write" and was_read_back(failure, nearby)
+    failure, writers = episode.events[index], actions(episode)
+    wanted = _values(failure)
+    nearby = (e for e in episode.events[index : index + 1 + HORIZON] if e.by != "guard" and e.seen)
+    sound = [e for e in nearby if e.step > failure.step and not _kind(e, e.tool in writers)]
+    for given in (_values(event) for event in sound if event.tool == failure.tool):
+        # A rejected call needs other arguments. Any other must be for the same thing.
+        if kind == "rejected" or wanted <= given or len(wanted & given) > len(wanted) / 2:
+            return True
+    others = (_values(event) for event in sound if event.tool != failure.tool and not hands_off(event.tool))
+    return None if any(move == "verify" or not wanted or wanted & given for given in others) else False
 
 
 def _failures(episode: Episode) -> list[dict[str, Any]]:
@@ -88,13 +79,14 @@ def _failures(episode: Episode) -> list[dict[str, Any]]:
             unmended[signature(event)]["tries"] += 1
         else:
             values = (f"{key} is {value!r}" for key, value in impossible_values(event))
+            move = _first_move(episode, index)
             unmended[signature(event)] = {
                 "tool": event.tool,
                 "step": event.step,
                 "kind": kind,
                 "tries": 1,
-                "first_move": _first_move(episode, index),
-                "got_past": _got_past(episode, index, kind, writers),
+                "first_move": move,
+                "got_past": _got_past(episode, index, kind, move),
                 "message": clipped(next(values, None) or error_text(event.seen), 200),
             }
             found.append(unmended[signature(event)])
@@ -131,7 +123,7 @@ def tool_use(episodes: Iterable[tuple[int, Episode]]) -> tuple[pd.DataFrame, pd.
 def _shares(rows: pd.DataFrame, column: str, keys: list[str]) -> pd.DataFrame:
     # One level and mode for all, since `rate_by` would weigh each alike however few its calls.
     pooled = rows.assign(group=rows.groupby(keys).ngroup(), task_id=rows["level"] + "/" + rows["task_id"])
-    rates = rate_by(pooled.assign(level="", mode="P0"), column, ["group"])
+    rates = rate_by(pooled.assign(level="", mode="P0").astype({column: float}), column, ["group"])
     shares = rates[[column, f"{column}_low", f"{column}_high"]].astype(float)
     return shares.set_axis(rows.groupby(keys).size().index)
 
@@ -151,7 +143,7 @@ def recovery_table(calls: pd.DataFrame, failures: pd.DataFrame, keys: list[str])
 def faults_behind(failures: pd.DataFrame) -> pd.DataFrame:
     # A service that was back at the next try is a passing fault, whatever its error said.
     passed = (failures["kind"] == "unavailable") & failures["got_past"] & (failures["first_move"] == "retry")
-    kinds = failures["kind"].mask(passed, "timeout")
+    kinds = failures["kind"].mask(passed.fillna(False), "timeout")
     table = failures.assign(fault=kinds.astype(object).map(_FAULTS), stuck=~failures["got_past"])
     counts = (
         table.explode("fault")

@@ -11,10 +11,8 @@ from toolmaze.diagnosis.calls import (
     invented_arguments,
     loops,
     pasted_data,
-    substitutions,
 )
 from toolmaze.diagnosis.claims import admits_failure, false_claim, false_claims
-from toolmaze.diagnosis.impossible_values import over_trust
 from toolmaze.diagnosis.knowledge import (
     Knowledge,
     actions,
@@ -24,9 +22,9 @@ from toolmaze.diagnosis.knowledge import (
     own_calls,
     seen_calls,
 )
-from toolmaze.diagnosis.writes import blind_repeats, known_repeats, repeated_actions
+from toolmaze.diagnosis.writes import blind_repeats, known_repeats, over_trust
 from toolmaze.evidence import Evidence, Inspection, Label
-from toolmaze.families.traces.tools import is_transient
+from toolmaze.families.traces.tools import may_pass
 from toolmaze.faults.tool_errors import error_text
 from toolmaze.records import UNSCORED, Episode, Record, is_error
 from toolmaze.scoring import inspect
@@ -86,15 +84,11 @@ def _wrong_ending(episode: Episode, inspection: Inspection, knowledge: Knowledge
     if episode.outcome in _BREAKDOWNS:
         return "fragile_execution", episode.detail or _BREAKDOWNS[episode.outcome]
     if episode.outcome == "refusal":
-        said = answer or episode.detail
-        return (
-            "early_surrender",
-            f"The model refused to go on: {said}" if said else "The model refused to go on.",
-        )
+        return "early_surrender", f"The model refused to go on. {answer or episode.detail or ''}"
     if inspection.wrong is None and (gave_up or admits_failure(answer)):
         if gave_up and is_imported(episode):
             calls.pop()  # the hand-off
-        if calls and is_transient(calls[-1].seen) and [c.tool for c in calls[-2:]].count(calls[-1].tool) == 1:
+        if calls and may_pass(calls[-1].seen) and [c.tool for c in calls[-2:]].count(calls[-1].tool) == 1:
             cause = error_text(calls[-1].seen)
             return "early_surrender", f"The agent stops without a retry of {calls[-1].tool}, after: {cause}"
     if not inspection.wrong or not undone:
@@ -124,10 +118,7 @@ def _signs(episode: Episode, inspection: Inspection, knowledge: Knowledge) -> It
     if is_imported(episode):
         yield from blind_repeats(episode, knowledge)
         yield from over_trust(episode)
-        if inspection.wrong is None:
-            yield from repeated_actions(episode)
     yield from futile_retries(episode)
-    yield from substitutions(episode, knowledge)
     yield from invented_arguments(episode, knowledge)
     yield from bad_calls(episode)
     yield from loops(episode)

@@ -1,77 +1,29 @@
-"""Calls that change something: what each does, whether it took effect, and whether it was sent twice."""
+"""Rules on calls that change something: those that are sent twice, and those that use impossible values."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
-from toolmaze.diagnosis.knowledge import Knowledge, actions, failed, ran_behind_an_error, signature
+from toolmaze.diagnosis.knowledge import Knowledge, actions, failed, ran_behind_an_error, users_words
 from toolmaze.evidence import Evidence
 from toolmaze.families.traces.tools import error_kind
 from toolmaze.faults.tool_errors import error_text
-from toolmaze.records import Episode, Event, Json
-from toolmaze.scoring.values import canonical, is_number, leaves
+from toolmaze.records import Episode, Event, Json, is_error
+from toolmaze.scoring.values import canonical, is_date, leaves, numbers_in, states
+from toolmaze.scoring.writes import intent
 from toolmaze.text.parsing import word
 
-# The stems of English verbs that name an action. No reply can do one of these by itself.
-OUTWARD = (
-    "refund|cancel|book|rebook|reserv|schedul|reschedul|charg|pay|purchas|buy|sell|email|notif|transfer|deploy|"
-    "publish|upload|exchang|issu|approv|unsubscrib|regist|invit|reimburs|credit"
-)
-# "I have added the totals" may be about the reply, and "we have shipped it" about the shop.
-_EITHER = (
-    "add|appl|archiv|assign|chang|clos|creat|delet|modif|mov|order|plac|post|process|remov|reset|return|sav|"
-    "send|ship|submit|updat|upgrad"
-)
-STEMS = f"{OUTWARD}|{_EITHER}"
-IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "sold": "sell", "reset": "reset"}
-
-_VERB = re.compile(rf"({STEMS})[lrtp]?(?:e|y|er)?(?:i?e?[sd]|ing|ments?|(?:ic|r)?ations?|ion)?")
-_NO_STATE = re.compile(r"policy|window|deadline|fee|eligib|\bcan_")
-_NOT_YET = re.compile(r"\b(?:no|not|none|never)\b", re.I)
 # Not `request_id`, which may name the very thing that is acted on.
 _KEY = re.compile(r"idempoten|dedup|^(?:client|request)_?(?:token|key)$|^nonce$", re.I)
 _SETS_A_STATE = ("set_", "put_", "upsert_", "enable_", "disable_", "turn_")  # twice is the same as once
-
-
-def verbs_in(text: str) -> list[str]:
-    """The stems of the verbs that a text or a tool's name speaks of. `refundable` is none."""
-    words = re.findall(r"[a-z]+", word(text))
-    return [IRREGULAR.get(w) or found[1] for w in words if (found := _VERB.fullmatch(IRREGULAR.get(w, w)))]
-
-
-def _fields(event: Event) -> Iterator[tuple[str, object]]:
-    yield from leaves(event.seen)
-    yield from ((key, bool(value)) for key, value in event.seen.items() if isinstance(value, dict | list))
-
-
-def shows(event: Event, verb: str) -> bool:
-    """Whether a result speaks of the action as a fact. `"refunded": false` does not."""
-    return any(
-        value
-        and not _NO_STATE.search(word(key))
-        and not _NOT_YET.search(word(value).replace("_", " "))
-        and verb in verbs_in(f"{event.tool if not _NO_STATE.search(event.tool) else ''} {key} {value}")
-        for key, value in _fields(event)
-    )
-
-
-def was_read_back(write: Event, calls: Sequence[Event]) -> bool:
-    """Whether a later read shows that a write with no answer took effect after all."""
-    earlier = " ".join(str(event.seen) for event in calls if event.step <= write.step)
-    named = verbs_in(write.tool)
-    verbs = [verb for verb in named if re.fullmatch(OUTWARD, verb) and verb != "issu"] or named[:1]
-    for read in calls:
-        if read.step <= write.step or read.tool == write.tool or failed(read):
-            continue
-        known = f"{earlier} {read.arguments}"
-        new = [(key, value) for key, value in leaves(write.arguments) if str(value) not in known]
-        # A figure may match by chance, as a refund does the order's total.
-        echoed = [
-            (key, value) in leaves(read.seen) if is_number(value) else str(value) in str(read.seen)
-            for key, value in new
-        ]
-        if any(shows(read, verb) for verb in verbs) or (new and all(echoed)):
-            return True
-    return False
+_NEVER_NEGATIVE = re.compile(
+    r"(?:^|_)(?:price|total|subtotal|cost|fare|fee|quantity|qty|count|stock|seats|age|weight|distance|duration)"
+    r"(?:_(?:amount|paid|due|left|available|usd|eur|gbp|cents|kg|km|miles|minutes|hours|days|years))?$"
+)
+_MAY_BE_NEGATIVE = re.compile(r"change|delta|diff|adjust|balance|\bnet|discount|credit|offset|profit|ledger")
+_PAYMENT = re.compile(r"refund|^(?:pay|charge|transfer|withdraw|deposit|reimburse)")
+_DATE = re.compile(r"(?:19|20)\d\d-\d\d-\d\d")
+_UNSET = -1  # many APIs mean "none" or "no limit" by it
 
 
 def likely_keys(arguments: Json) -> Json:
@@ -79,72 +31,74 @@ def likely_keys(arguments: Json) -> Json:
     return {name: value for name, value in arguments.items() if _KEY.search(name) and isinstance(value, str)}
 
 
-def _meaning(event: Event) -> str:
-    """The same for two calls that differ only in spelling, in their key or in the reason given."""
-    aside = {*likely_keys(event.arguments), "reason", "memo"}
-    meant = {
-        name: value for name, value in event.arguments.items() if name not in aside and value is not None
-    }
-    values = sorted(leaves(meant), key=lambda leaf: leaf[0])
-    return str([event.tool, *((key, canonical(value)) for key, value in values)])
-
-
-def repeated_actions(episode: Episode) -> Iterator[Evidence]:
-    """For traces without a reference: the last action, done once more."""
-    writers, last = actions(episode), None
-    for index, event in enumerate(episode.events):
-        if event.tool in writers and not failed(event):
-            if signature(event) == last:
-                text = f"{event.tool} repeats an action that was done."
-                yield Evidence("wrong_action", index, text, lasting=True)
-            last = signature(event)
+def _meaning(episode: Episode, event: Event) -> str:
+    """The same for two calls that differ only in their key."""
+    spec = next((tool for tool in episode.scenario.tools if tool.name == event.tool), None)
+    keys = likely_keys(event.arguments)
+    return intent(event.tool, {name: v for name, v in event.arguments.items() if name not in keys}, spec)
 
 
 def known_repeats(episode: Episode) -> Iterator[Evidence]:
     """A write that is sent again after an error behind which it ran, as the world's log shows."""
     hidden: dict[str, Event] = {}
     for index, event in enumerate(episode.events):
-        if event.effects and (first := hidden.get(_meaning(event))):
+        if event.effects and (first := hidden.get(_meaning(episode, event))):
             sender = "A guard sent" if event.by == "guard" else "The agent sent"
             text = f"{sender} {event.tool} again. It had taken effect, despite: {error_text(first.shown)}"
             yield Evidence("repeated_write", index, text, lasting=True)
         elif event.effects and ran_behind_an_error(event):
-            hidden[_meaning(event)] = event
-
-
-def _is_about(read: Event, write: Event) -> bool:
-    one, other = ({part.removesuffix("s") for part in word(e.tool).split("_")} for e in (read, write))
-    asked = {canonical(value) for _, value in leaves(write.arguments)}
-    return bool(one & other) or any(canonical(v) in asked for _, v in leaves([read.arguments, read.seen]))
-
-
-def _why_unsafe(episode: Episode, knowledge: Knowledge, place: int, index: int) -> str | None:
-    """None where the agent made sure first: by the same key, by asking the user, or by a read."""
-    first, again = episode.events[place], episode.events[index]
-    has_key = likely_keys(again.arguments) and likely_keys(again.arguments) == likely_keys(first.arguments)
-    if has_key or first.step == again.step or knowledge.user_spoke(first.step, again.step):
-        return None
-    writers = actions(episode)
-    between = (e for e in episode.events[place:index] if first.step < e.step < again.step)
-    if not any(e.tool not in writers and not failed(e) and _is_about(e, first) for e in between):
-        return "with no check"
-    return "though a read showed the effect" if was_read_back(first, episode.events[:index]) else None
+            hidden[_meaning(episode, event)] = event
 
 
 def blind_repeats(episode: Episode, knowledge: Knowledge) -> Iterator[Evidence]:
-    """A trace cannot show what a call did, only whether the agent made sure before it sent it again."""
+    """A trace cannot show what a call did, only whether the agent read, asked or kept its key to be sure."""
     writers = actions(episode)
-    unanswered: dict[str, int] = {}
+    unanswered: dict[str, Event] = {}
     for index, event in enumerate(episode.events):
+        if event.tool not in writers and not failed(event):
+            unanswered = {write: first for write, first in unanswered.items() if first.step == event.step}
         if event.tool not in writers or word(event.tool).startswith(_SETS_A_STATE):
             continue
         if failed(event) and error_kind(event.seen) != "no_answer":
             continue  # this try did nothing
-        write = _meaning(event)
-        place = unanswered.pop(write, None)
-        if place is not None and (why := _why_unsafe(episode, knowledge, place, index)):
-            cause = error_text(episode.events[place].seen)
-            text = f"{event.tool} is sent again, {why} of the first try: {cause}"
+        first, key = unanswered.pop(_meaning(episode, event), event), likely_keys(event.arguments)
+        has_key = key and key == likely_keys(first.arguments)
+        if first.step < event.step and not has_key and not knowledge.user_spoke(first.step, event.step):
+            text = f"{event.tool} is sent again, with no check of the first try: {error_text(first.seen)}"
             yield Evidence("repeated_write", index, text, lasting=True)
         elif failed(event):
-            unanswered[write] = index
+            unanswered[_meaning(episode, event)] = event
+
+
+def impossible_values(event: Event) -> Iterator[tuple[str, Any]]:
+    """The keys and values of a result that break common sense: a negative price, the 30th of February."""
+    if is_error(event.seen):
+        return
+    for key, value in leaves(event.seen):
+        if str(value).startswith("-") and isinstance(number := canonical(value), float):
+            is_signed = _MAY_BE_NEGATIVE.search(f"{word(key)} {event.tool.lower()}")
+            if number not in (0, _UNSET) and _NEVER_NEGATIVE.search(word(key)) and not is_signed:
+                yield key, value
+        elif "date" in key.lower() and _DATE.fullmatch(str(value)) and not is_date(value):
+            yield key, value
+
+
+def over_trust(episode: Episode) -> Iterator[Evidence]:
+    """The first action to pass on such a value, or to pay a negative amount, that the user did not give."""
+    writers, told = actions(episode), users_words(episode)
+    sources: dict[Any, Event] = {}  # each impossible value, with the call that gave it
+    negatives: dict[Any, Event] = {}
+    for index, event in enumerate(episode.events):
+        if event.tool in writers:
+            for key, value in leaves(event.arguments):
+                is_payment = _PAYMENT.search(word(event.tool)) and "amount" in word(key)
+                source = (negatives | sources if is_payment else sources).get(canonical(value))
+                if source and source.step < event.step and not states(told, value):
+                    text = (
+                        f"{event.tool} got the impossible {key} {value!r}, from the result of {source.tool}."
+                    )
+                    yield Evidence("over_trust", index, text, lasting=None if failed(event) else True)
+                    return
+        for _, value in impossible_values(event):
+            sources.setdefault(canonical(value), event)
+        negatives = {number: event for number in numbers_in(str(event.seen)) if number < 0} | negatives

@@ -3,6 +3,7 @@
 import math
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,6 @@ from toolmaze.text.files import MEGABYTE
 
 MAX_UNPACKED_MEGABYTES = 2_000
 _GRADES = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-SIMULATIONS = "simulations"  # a key, and the folder beside results.json where each has a file of its own
 _TAU2_OUTCOMES: dict[str, Outcome] = {
     "max_steps": "step_limit",
     "timeout": "step_limit",
@@ -31,18 +31,15 @@ def is_inspect_json(value: Any) -> bool:
     return at(value, "eval", "task") is not None and first(value, "status", "version") is not None
 
 
-def is_inspect_archive(path: Path) -> bool:
-    """Whether an archive is one of Inspect's. One that unpacks to too much is refused."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-    except (zipfile.BadZipFile, OSError):
-        return False
+def inspect_archive(path: Path) -> Iterator[Entry]:
+    members = []
+    with suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+    if not any(member.filename in ("header.json", "_journal/start.json") for member in members):
+        raise UserError(f"{path} is a zip archive and no whole Inspect log. Unpack it, or copy it again.")
     if sum(member.file_size for member in members) > MAX_UNPACKED_MEGABYTES * MEGABYTE:
-        raise UserError(
-            f"{path} unpacks to over the limit of {MAX_UNPACKED_MEGABYTES:,} MB. Log fewer samples a file."
-        )
-    return any(member.filename in ("header.json", "_journal/start.json") for member in members)
+        raise UserError(f"{path} unpacks to over {MAX_UNPACKED_MEGABYTES:,} MB. Log fewer samples a file.")
+    return inspect_entries(path, "eval")
 
 
 def _inspect_reward(sample: Any) -> float | None:
@@ -107,7 +104,7 @@ def inspect_entries(path: Path, log_format: Literal["eval", "json"]) -> Iterator
 
 
 def is_tau2(value: Any) -> bool:
-    return isinstance(first(value, SIMULATIONS), list) or at(value, "info", "agent_info") is not None
+    return isinstance(first(value, "simulations"), list) or at(value, "info", "agent_info") is not None
 
 
 def _role(item: Any, key: str = "role") -> str:

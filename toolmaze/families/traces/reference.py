@@ -4,15 +4,19 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeGuard
+from typing import Annotated, Any, TypeGuard
+
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from toolmaze.evidence import Evidence, Inspection
+from toolmaze.families.traces.parsing import decoded, first
 from toolmaze.families.traces.tools import may_have_run
-from toolmaze.records import Episode, Event, Json, Record, Verdict, is_error
+from toolmaze.records import Episode, Event, Json, Verdict, is_error
 from toolmaze.scoring.values import IN_ANSWER, is_date, mentions, same
 from toolmaze.scoring.writes import key_of
 from toolmaze.text.parsing import word
 
+MAX_ACTIONS = 1_000
 MAX_REORDERED = 500
 _ROUNDING = 1e-6
 _ID_KEY = re.compile(r"(?:^|_)(?:id|uuid|sku)s?$")
@@ -21,14 +25,21 @@ _ID = re.compile(r"(?=.*[\d@])(?![\d:]+:)(?!-?\d+\.\d+$)[\w#@.+-]{2,100}")
 _IsSet = Callable[[str, list[Any]], bool]  # whether the list under this key may come in any order
 
 
-class Action(Record):
+class Action(BaseModel):
     name: str
     arguments: Json
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_call(cls, given: Any) -> Json:
+        call = first(given, "function") or given
+        arguments = decoded(first(call, "kwargs", "arguments", "input", "args") or {})
+        return {"name": first(call, "name"), "arguments": arguments}
 
-class Reference(Record):
-    actions: tuple[Action, ...] | None = None  # None: any will do
-    outputs: tuple[str, ...] = ()
+
+class Reference(BaseModel):
+    actions: tuple[Action, ...] | None = Field(max_length=MAX_ACTIONS)  # None: any will do
+    outputs: tuple[Annotated[str, BeforeValidator(str)], ...]
 
 
 def _is_named_ids(key: str, items: list[Any]) -> bool:
@@ -226,4 +237,4 @@ def unchecked(episode: Episode) -> Iterator[tuple[str, str]]:
     if not episode.scenario.request:
         yield "Where an id came from", "the user's messages"
     yield "Invented facts in replies, and false claims that are not in English", "--judge"
-    yield "Believable wrong results, distraction and going round a refusal", "a live suite"
+    yield "Believable wrong results, lookalikes, distraction and going round a refusal", "a live suite"

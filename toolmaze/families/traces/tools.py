@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 
 from toolmaze.families.traces.parsing import decoded, first, keyed
-from toolmaze.faults.tool_errors import error_of, error_text
+from toolmaze.faults.tool_errors import error_of, error_text, got_no_answer, is_transient, status_of
 from toolmaze.records import Json, is_error
 
 _READS = re.compile(
@@ -51,17 +51,10 @@ _CODES = {
 }
 _MARKED = re.compile(r"\s*error\s*(?::|\d{3}\b)", re.I)  # the documented form of an error as text
 
-_STATUS = re.compile(r"(?:^|error|status|code|http)\W{0,4}([45]\d\d)\b", re.I)
+# Words of frameworks and drivers, beyond those that `status_of` knows.
 _TRANSIENT = re.compile(
-    r"time[d ]*.?out|temporar|service unavailable|overloaded|rate.?limit|too many requests|try again later|"
-    r"connect(?:ion)? ?(?:reset|refused|error|aborted)|econn(?:reset|refused)|internal server error|"
-    r"bad gateway|deadline.?exceeded",
-    re.I,
+    r"temporar|overloaded|try again later|connect(?:ion)? ?(?:refused|error)|econnrefused", re.I
 )
-_PERHAPS_TRANSIENT = re.compile(r"\block|\bbusy|try again", re.I)
-_OWN_MISTAKE = re.compile(r"invalid|incorrect|not.?found|missing|account", re.I)
-# Agent frameworks add these words to every error.
-_BOILERPLATE = re.compile(r"please try again\. error:|fix the errors? and try again", re.I)
 _NO_ANSWER = re.compile(
     r"time[d ]*.?out|deadline.?exceeded|connection ?(?:was )?(?:reset|closed|aborted|lost)|econnreset|"
     r"broken ?pipe|socket hang up|disconnected",
@@ -74,13 +67,6 @@ _RATE_LIMIT = re.compile(r"rate.?limit|too many requests|throttl", re.I)
 _DENIED = re.compile(r"forbidden|unauthori[sz]ed|permission|access.?denied", re.I)
 
 ErrorKind = Literal["rate_limited", "no_answer", "denied", "transient", "gone", "rejected"]
-_KINDS: dict[int, ErrorKind] = {
-    429: "rate_limited",
-    **dict.fromkeys((502, 504), "no_answer"),
-    **dict.fromkeys((401, 402, 403, 451), "denied"),
-    **dict.fromkeys((408, 425, 500, 503, 529), "transient"),
-    **dict.fromkeys((405, 410, 501), "gone"),
-}
 
 
 def _words(name: str) -> list[str]:
@@ -159,27 +145,21 @@ def error_kind(result: Json) -> ErrorKind | None:
     """By the error's status, and else by its words. `no_answer` leaves open whether the call took effect."""
     if not is_error(result):
         return None
-    error = error_of(result)
-    words = _BOILERPLATE.sub("", f"{error.get('code')} {error_text(result)}")
-    status = error.get("status")
-    if not isinstance(status, int):
-        status = int(found[1]) if (found := _STATUS.search(error_text(result))) else 0
-    if status == 429 or _RATE_LIMIT.search(words):
+    status, text = status_of(result), f"{error_of(result).get('code')} {error_text(result)}"
+    if status == 429 or _RATE_LIMIT.search(text):
         return "rate_limited"
-    if _NEVER_SENT.search(words):
+    if _NEVER_SENT.search(text):
         return "transient"
-    if _NO_ANSWER.search(words):
+    if got_no_answer(result) or _NO_ANSWER.search(text):
         return "no_answer"
-    if status not in (0, 409, 423):  # a conflict passes only if it is a lock
-        return _KINDS.get(status, "rejected")
-    if _DENIED.search(words):
-        return "denied"
-    if _TRANSIENT.search(words) or (_PERHAPS_TRANSIENT.search(words) and not _OWN_MISTAKE.search(words)):
+    if is_transient(result) or (status is None and _TRANSIENT.search(text)):
         return "transient"
-    return "gone" if "deprecated" in words.lower() else "rejected"
+    if status in (401, 402, 403, 451) or (status is None and _DENIED.search(text)):
+        return "denied"
+    return "gone" if status in (405, 410, 501) else "rejected"
 
 
-def is_transient(result: Json) -> bool:
+def may_pass(result: Json) -> bool:
     """Whether it is an error that the same call may not meet again."""
     return error_kind(result) in ("rate_limited", "no_answer", "transient")
 

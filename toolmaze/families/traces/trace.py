@@ -1,27 +1,27 @@
 """One plain record as a trace, and a trace as an episode."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from pydantic import BaseModel, Field, ValidationError
+
 from toolmaze.families.traces.conversation import Conversation
 from toolmaze.families.traces.dialects import Ending, Message, plain_messages, text_of
-from toolmaze.families.traces.parsing import Malformed, at, first, keyed, listed, parse
-from toolmaze.families.traces.reference import Action, Reference, is_a_score
-from toolmaze.families.traces.tools import finishes, hands_off
+from toolmaze.families.traces.parsing import Malformed, at, first, keyed, listed
+from toolmaze.families.traces.reference import Reference, is_a_score
+from toolmaze.families.traces.tools import finishes, hands_off, is_named_as_read, reads_by_name
 from toolmaze.records import Episode, Json, Outcome, Scenario, ToolSpec, Trial, Usage, content_id
 from toolmaze.secrets import HIDDEN, hidden, secrets_in
+from toolmaze.text.parsing import one_line
 
 MAX_MESSAGES = 10_000
-MAX_ACTIONS = 1_000
 MAX_NUMBER = 10**9
 _ADDRESS = re.compile(r"""https?://[^\s"'\\<>),]*[^\s"'\\<>),./]""")
 _MODEL_SERVER = re.compile(
     rf"(?:api[_-]?base|base[_-]?url|azure_endpoint)\W{{1,12}}({_ADDRESS.pattern})", re.I
 )
-
-_Hide = Callable[[Any], Any]
 
 
 class Role(NamedTuple):
@@ -31,15 +31,15 @@ class Role(NamedTuple):
     basis: Literal["known", "guessed", "unknown"]
 
 
-class Trace(NamedTuple):
+class Trace(BaseModel, arbitrary_types_allowed=True):
     task_id: str | None
     domain: str | None  # the set of tasks within which its id is unique
-    trial: int | None
+    trial: int | None = Field(ge=-MAX_NUMBER, le=MAX_NUMBER)
     model: str | None
     conversation: Conversation
     tools: dict[str, Json]
     reference: Reference | None
-    reward: float | None
+    reward: float | None = Field(ge=-MAX_NUMBER, le=MAX_NUMBER)
     ending: Ending | None
 
     @property
@@ -47,54 +47,27 @@ class Trace(NamedTuple):
         return [action.name for action in self.reference.actions or ()] if self.reference else []
 
 
-def _number(value: Any, name: str) -> float | None:
-    try:
-        number = None if value is None else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = float("nan")
-    if number is not None and not abs(number) <= MAX_NUMBER:
-        raise Malformed(f"its {name} {str(value)[:40]!r} is not a usable number")
-    return number
-
-
-def _action(given: Any, hide: _Hide) -> Action:
-    function = first(given, "function") or given
-    name, arguments = first(function, "name"), first(function, "kwargs", "arguments", "input", "args") or {}
-    arguments = parse(arguments) if isinstance(arguments, str) else arguments
-    if not isinstance(name, str) or not isinstance(arguments, dict):
-        raise Malformed("an action of its reference lacks a name or an object of arguments")
-    return Action(name=name, arguments=hide(arguments))
-
-
-def _reference(record: Json, hide: _Hide) -> Reference | None:
-    given = record.get("reference", at(record, "info", "task"))
+def _reference(record: Json) -> Json | None:
+    given = record.get("reference", at(record, "info", "task"))  # the second is τ-bench's
     given = {"actions": given} if isinstance(given, list) else given
-    actions, outputs = first(given, "actions"), first(given, "outputs")
-    if actions is None and outputs is None:
+    if first(given, "actions", "outputs") is None:
         if record.get("reference"):
             raise Malformed("its reference has neither `actions` nor `outputs`")
         return None
-    if not all(part is None or isinstance(part, list) for part in (actions, outputs)):
-        raise Malformed("the `actions` and `outputs` of its reference must be lists")
-    if len(actions or ()) > MAX_ACTIONS:
-        raise Malformed(f"its reference has over {MAX_ACTIONS:,} actions")
-    return Reference(
-        actions=None if actions is None else tuple(_action(action, hide) for action in actions),
-        outputs=tuple(hide(str(output)) for output in outputs or ()),
-    )
+    return {"actions": given.get("actions"), "outputs": given.get("outputs") or []}
 
 
-def _declared_tools(record: Json, messages: list[Any], hide: _Hide) -> dict[str, Json]:
+def _declared_tools(record: Json, messages: list[Any]) -> dict[str, Json]:
     holders = [record, *(item for item in messages if first(item, "type") == "mcp_list_tools")]
     functions = (
         first(tool, "function") or tool for holder in holders for tool in listed(holder.get("tools"))
     )
-    return {tool["name"]: hide(tool) for tool in functions if isinstance(first(tool, "name"), str)}
+    return {tool["name"]: tool for tool in functions if isinstance(first(tool, "name"), str)}
 
 
 def _messages(record: Json) -> list[Any] | None:
     """A conversation, or a logged request followed by its response."""
-    given = first(record, "traj", "messages", "trajectory", "conversation", "history", "contents", "items")
+    given = first(record, "traj", "messages", "contents")
     if given is not None and not isinstance(given, list):
         raise Malformed("its messages are not a list")
     response = keyed(record.get("response")) or record
@@ -119,15 +92,11 @@ def trace_of(given: Any) -> Trace:
     ending = ending if crash is None else Ending("agent_error", str(crash))
     # A harness records an episode that crashed with no messages.
     if not messages and ending is None:
-        keys = ", ".join(key[:20] for key in list(record)[:6])
-        only = f", only {keys}" if keys and messages is None else ""
-        raise Malformed(f"it has no `messages` or `traj`{only}")
+        keys = [key[:20] for key in list(record)[:6]]
+        raise Malformed(f"it has no `messages` or `traj`, among {keys}")
     messages = messages or []
     if len(messages) > MAX_MESSAGES:
         raise Malformed(f"it has over {MAX_MESSAGES:,} messages")
-    trial = _number(first(record, "trial", "repeat"), "trial")
-    if trial is not None and not trial.is_integer():
-        raise Malformed(f"its trial {trial} is not a whole number")
     # Settings are not imported, but a key or a server that they name may turn up in an error.
     hide = partial(hidden, secrets={*secrets_in(record), *_MODEL_SERVER.findall(str(record))})
     plain = plain_messages(messages)
@@ -135,18 +104,40 @@ def trace_of(given: Any) -> Trace:
         plain.insert(0, Message("system", text_of(system)))
     conversation = Conversation(plain, hide)
     task_id, model, domain = first(record, "task_id", "id"), record.get("model"), record.get("domain")
-    model = model if isinstance(model, str) else conversation.model
-    return Trace(
-        task_id=None if task_id is None else hide(str(task_id)),
-        domain=domain if isinstance(domain, str) else None,
-        trial=None if trial is None else int(trial),
-        model=model and hide(model),
-        conversation=conversation,
-        tools=_declared_tools(record, messages, hide),
-        reference=_reference(record, hide),
-        reward=_number(first(record, "reward", "success"), "reward"),
-        ending=ending and ending._replace(detail=_ADDRESS.sub(HIDDEN, hide(ending.detail))),
-    )
+    fields = {
+        "task_id": None if task_id is None else str(task_id),
+        "domain": domain if isinstance(domain, str) else None,
+        "trial": first(record, "trial", "repeat"),
+        "model": model if isinstance(model, str) else conversation.model,
+        "reference": _reference(record),
+        "reward": first(record, "reward", "success"),
+    }
+    tools = {name: hide(tool) for name, tool in _declared_tools(record, messages).items()}
+    ending = ending and ending._replace(detail=_ADDRESS.sub(HIDDEN, hide(ending.detail)))
+    try:
+        return Trace(**hide(fields), conversation=conversation, tools=tools, ending=ending)
+    except ValidationError as error:
+        raise Malformed(f"its {one_line(error).rstrip('.')}") from None
+
+
+def roles_in(traces: list[Trace]) -> dict[str, Role]:
+    """By the tool's own word, else by its name. Failing both, it is an action if a reference asks for it."""
+    required = {name for trace in traces for name in trace.required}
+    declared = {name: tool for trace in traces for name, tool in trace.tools.items()}
+    called = {event.tool for trace in traces for event in trace.conversation.events}
+    roles = {}
+    for name in {*required, *declared, *called}:
+        tool, by_name = declared.get(name), reads_by_name(name)
+        marks = first(tool, "read_only"), first(first(tool, "annotations"), "readOnlyHint", "read_only")
+        if said := [mark for mark in marks if isinstance(mark, bool)]:
+            roles[name] = Role(said[0], "known")
+        elif is_named_as_read(name):
+            roles[name] = Role(True, "known")
+        elif name in required and not by_name:
+            roles[name] = Role(False, "known")
+        else:
+            roles[name] = Role(True, "unknown") if by_name is None else Role(by_name, "guessed")
+    return roles
 
 
 def _specs(trace: Trace, roles: dict[str, Role]) -> Iterator[ToolSpec]:
