@@ -234,6 +234,27 @@ def test_a_write_like_the_lost_one_is_asked_about_but_never_taken_for_it(key):
     assert till.refunds == [7, 8, 7]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "is_held"),
+    [
+        (["a", "b"], ["B", "a"], True),
+        ("a, b", ["b", "a"], True),
+        ([{"id": 1, "n": 2}, {"id": 3, "n": 4}], [{"n": 4, "id": 3}, {"n": 2, "id": 1}], True),
+        (["a", "b"], ["a", "c"], False),
+    ],
+)
+def test_a_lost_write_in_another_order_is_asked_about(first, second, is_held):
+    def send(to):
+        if to is first:
+            raise TimeoutError
+        return {"status": "sent"}
+
+    guarded = guard_tools("recover", actions=[send])["send"]
+    with pytest.raises(TimeoutError):
+        guarded(first)
+    assert is_error(guarded(second)) == is_held
+
+
 @pytest.mark.parametrize("text", ["Zeitüberschreitung", "délai dépassé", "No answer."])
 def test_after_an_error_with_no_status_a_repeat_is_asked_about(text):
     till = Till(True, error=lambda _: RuntimeError(text))

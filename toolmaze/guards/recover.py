@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Generator
+from typing import Any
 
 from toolmaze.faults.catalogue import REFUSING_STATUSES
 from toolmaze.faults.tool_errors import error_of, status_of
@@ -24,7 +25,7 @@ from toolmaze.guards.steps import (
     words,
 )
 from toolmaze.records import Json, is_error
-from toolmaze.scoring.values import same
+from toolmaze.scoring.values import canonical, leaves
 from toolmaze.scoring.writes import intent, key_of
 
 MOST_FAILURES = 3
@@ -35,12 +36,17 @@ _ASKS_FOR_REPEATS = re.compile(r"\b(?:twice|thrice|(?:\d+|two|three|four|five|se
 _OFTEN_REWORDED = words("comment dedup dedupe idempotency memo nonce note reason token")
 
 
+def _loosely(argument: Any) -> set[tuple[str, str | float]]:
+    """Its items, whatever their order and case, and whether they come as a list or as text with commas."""
+    return {(key, canonical(item)) for key, leaf in leaves(argument) for item in str(leaf).split(",")}
+
+
 def _looks_like(call: Call, earlier: Call) -> bool:
     """Whether it may be that write in other words, or by a form of its tool such as `refund_order_v2`."""
     one, other = words(call.tool), words(earlier.tool)
     shared = call.arguments.keys() & earlier.arguments.keys()
     return (one <= other or other <= one) and all(
-        same(call.arguments[name], earlier.arguments[name]) or words(name) & _OFTEN_REWORDED
+        _loosely(call.arguments[name]) == _loosely(earlier.arguments[name]) or words(name) & _OFTEN_REWORDED
         for name in shared
     )
 
