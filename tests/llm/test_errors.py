@@ -136,6 +136,7 @@ def test_a_request_that_is_refused_whatever_its_length_is_left_unscored(wire, st
         ("openai", Fail(500, "Context size has been exceeded.")),
         ("openai", Fail(400, "request (9000 tokens) exceeds the available context size (8192 tokens)")),
         ("openai", Fail(400, "Input length (5000 tokens) exceeds the maximum allowed length (4090 tokens)")),
+        ("openai", Fail(500, "Input length (5000 tokens) exceeds the maximum allowed length (4090 tokens)")),
         ("openai", Fail(400, "Die Eingabe hat 5.000 Token, erlaubt sind 4.090.")),
         ("openai", Fail(422, "La entrada tiene 5000 tokens y el máximo es 4090")),
         ("openai", Fail(400, "输入长度5000超过了模型上限4090")),
@@ -149,6 +150,16 @@ def test_context_overflow_is_the_episodes_outcome_in_any_wording(wire, reply):
     episode, requests = converse([Say(calls=[("lookup", {})], usage=(700, 5)), reply], wire)
     assert (episode.outcome, len(requests)) == ("context_overflow", 2)
     assert episode.usage.prompt_tokens >= 700
+
+
+@pytest.mark.parametrize("field", ["messages[2].tool_calls[0].id", "messages.2.name"])
+def test_one_field_that_is_too_long_is_no_overflow(field):
+    refusal = f"Invalid '{field}': string too long. Expected a string with maximum length 1024, but got 1500."
+
+    def script(asked):
+        return Fail(400, refusal) if asked.results else Say(calls=[("lookup", {})])
+
+    assert converse(script)[0].outcome == "provider_error"
 
 
 @pytest.mark.parametrize("refusal", ["Bad request", "Запрос не помещается", "E1210 (request {id})"])

@@ -48,6 +48,14 @@ def without_secrets(value):
         f"Your password is {MADE_UP}.",
         {"cookies": {"sid": MADE_UP}},
         {"密码": MADE_UP},
+        *({name: MADE_UP} for name in ("password_confirmation", "SecretString", "STRIPE_KEY", "session_id")),
+        f"REGION=eu\nSTRIPE_KEY={MADE_UP}",
+        f"<user><password>{MADE_UP}</password></user>",
+        f"user,password\nbob,{MADE_UP}\n",
+        f"| user | token |\n|---|---|\n| bob | {MADE_UP} |",
+        {"columns": ["user", "password"], "rows": [["bob", MADE_UP]]},
+        {"headers": [["Authorization", f"Token {MADE_UP}"]]},
+        f"curl -u bob:{MADE_UP} https://shop.invalid",
         json.dumps({"body": json.dumps({"refresh_token": MADE_UP})}),
     ],
 )
@@ -66,11 +74,17 @@ def test_any_password_is_hidden_in_each_spelling_and_json_stays_json(password):
     assert (json.loads(stored[1]), stored[2]) == ({"password": mask}, f"Use {mask}.")
 
 
+def test_a_password_of_letters_alone_is_hidden_in_indented_yaml():
+    assert "swordfish" not in without_secrets("db:\n  password: swordfish\n")
+
+
 def test_what_only_sounds_like_a_secret_stays():
     plain = {
         **dict.fromkeys(("next_page_token", "nextToken", "idempotency_key", "key", "token_type"), MADE_UP),
         "max_tokens": 16000,
         "has_password": True,
+        "sort_key": "order_number",
+        "columns": ["password", "email"],
         "password": {"type": "string", "description": "The user's password."},
         "text": "Invalid token: expired. Basic information is at https://shop.invalid:8080/a@b.",
         "code": "client = Client(api_key=api_key, token=get_token())",

@@ -76,6 +76,7 @@ _INPUT_TOO_LONG = re.compile(
     r"|too many (\w+ )?tokens",
     re.I,
 )
+_ONE_FIELD = re.compile(r"\b(messages|input|tools)(\[\d+\]|\.\d+)\.\w")
 _UNIT_OF_LENGTH = re.compile(
     r"tokens|\d\W?.?token|jeton|токен|トークン|토큰|令牌|词元|長度|长度|länge|length", re.I
 )
@@ -198,7 +199,9 @@ def _kind(status: int, text: str) -> Kind:
         return "quota" if _lasts_a_day(text) else "rate_limit"
     if status in _BY_STATUS:
         return _BY_STATUS[status]
-    if _OVERFLOW.search(text):
+    if status == 400 and _ONE_FIELD.search(text) and not _SETTING.search(text):
+        return "refused"  # it is that field which is too long, unless the test for length shows otherwise
+    if _OVERFLOW.search(text) or (_INPUT_TOO_LONG.search(text) and _compares_lengths(text) and status == 500):
         return "context_overflow"
     if _BAD_KEY.search(text):
         return "key"

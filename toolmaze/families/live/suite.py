@@ -124,6 +124,7 @@ class LiveSuite(LiveFamily):
         common = faults_of(KINDS if faults is None else faults)
         self._faults = {task.id: common if task.faults is None else faults_of(task.faults) for task in tasks}
         self._suite_name, self._setup, self._seconds = name, setup, tool_timeout
+        self._before_any_episode: dict[str, Json] = {}  # by task
         self._keys, self._settling = keys or {}, settling or {}
         self.at_once, self.toolmaze_version = at_once, version
         self.suites = (Suite(name, levels=(LEVEL,), tasks_per_level=len(tasks)),)
@@ -219,7 +220,20 @@ class LiveSuite(LiveFamily):
             setup = self._set_up()
         except UserError as error:  # it was sound when the run began
             raise RuntimeError(str(error)) from error
-        return LiveWorld(scenario, self._tasks[scenario.task_id].check, fault, setup, self._seconds)
+        world = LiveWorld(scenario, self._tasks[scenario.task_id].check, fault, setup, self._seconds)
+        if self._setup is None and not all(spec.read_only for spec in self._specs):
+            self._refuse_leftovers(scenario.task_id, world)
+        return world
+
+    def _refuse_leftovers(self, task_id: str, world: LiveWorld) -> None:
+        """With no setup, a check that reads otherwise than before the first episode sees old writes."""
+        try:
+            found = world.end_state("")
+        except Exception:  # it may need an answer, or a write, to look at
+            found = {}
+        if self._before_any_episode.setdefault(task_id, found) != found:
+            world.close()
+            raise RuntimeError("An earlier episode's writes are still there. Give a setup that resets them.")
 
     def preview(self, scenarios: Iterable[Scenario]) -> str:
         reads = [spec.name for spec in self._specs if spec.read_only]
