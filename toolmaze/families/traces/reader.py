@@ -113,7 +113,7 @@ def _traces_at(source: Path) -> tuple[list[_Found], list[str]]:
             except Malformed as problem:
                 skipped.append(f"{place}: {problem}")
     if not found:
-        cause = skipped[0] if skipped else "it is empty"
+        cause = skipped[0].removeprefix(f"{source.name}: ") if skipped else "it is empty"
         if ". " not in cause:  # it names no mend of its own
             cause += ". Give chat messages, spans or a harness's results, as JSON or JSON Lines"
         message = scrubbed(f"No trace can be read from {source}: {cause}.")
