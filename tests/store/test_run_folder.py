@@ -110,7 +110,8 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(folder, episodes):
         with pytest.raises(UserError, match="Another run is writing"):
             Writer(folder)
         assert len(RunFolder(folder).trial_ids()) == len(episodes)
-    Writer(folder).close()
+    with Writer(folder) as writer:
+        assert writer.is_done(episodes[0].trial.id)
 
 
 def test_a_provider_error_is_not_done_and_a_later_episode_supersedes_it(tmp_path, episodes):

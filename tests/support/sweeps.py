@@ -1,5 +1,6 @@
 """Starts sweeps that can be killed, and compares what they leave."""
 
+import asyncio
 import json
 import multiprocessing
 import os
@@ -55,14 +56,36 @@ def _command(arguments, log, largest_file):
     sys.exit(main(arguments))
 
 
-@contextmanager
+def _worker(scheduler, folder, environment):
+    from distributed import Worker
+
+    async def serve():
+        where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        async with Worker(scheduler, nthreads=1, silence_logs=50, **where) as worker:
+            await worker.finished()
+
+    os.chdir(folder)
+    os.environ.update(environment)
+    asyncio.run(serve())
+
+
 def command(*arguments, log=os.devnull, largest_file=None):
-    """`toolmaze` in a process of its own, killed at the block's end. All fork from one import of litellm."""
+    """`toolmaze` in a process of its own."""
+    return _forked(_command, [*map(str, arguments)], log, largest_file)
+
+
+def dask_worker(scheduler, folder, **environment):
+    return _forked(_worker, scheduler, folder, environment)
+
+
+@contextmanager
+def _forked(target, *arguments):
+    """A process that is killed at the block's end. All fork from one import of litellm."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["litellm", "openai.resources", "toolmaze.sweep"])
-    process = context.Process(target=_command, args=([*map(str, arguments)], log, largest_file))
+    context.set_forkserver_preload(["litellm", "openai.resources", "toolmaze.cli", __name__])
+    process = context.Process(target=target, args=arguments)
     process.start()
     try:
         yield process

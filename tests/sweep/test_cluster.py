@@ -2,17 +2,22 @@
 
 import json
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 from tests.support.loopback import HANG
-from tests.support.sweeps import ON_LOOPBACK, distinct_conversations, fail_after, verdicts, wait_until
+from tests.support.sweeps import (
+    ON_LOOPBACK,
+    dask_worker,
+    distinct_conversations,
+    fail_after,
+    verdicts,
+    wait_until,
+)
 from toolmaze import sweep
 from toolmaze.cli import main
 from toolmaze.errors import Unfinished, UserError
@@ -31,23 +36,11 @@ def client():
 @pytest.fixture(scope="module")
 def workers(client, tmp_path_factory):
     """Each has a key of its own, by which the server can tell who is asking."""
-    start = [
-        sys.executable,
-        "-m",
-        "distributed.cli.dask_worker",
-        client.scheduler.address,
-        "--host",
-        "127.0.0.1",
-    ]
-    start += ["--nthreads", "1", "--no-nanny", "--no-dashboard"]
     with ExitStack() as stack:
         processes = {}
         for key in ("first-worker", "second-worker"):
-            environment = {"OPENAI_API_KEY": key, "PYTHONPATH": str(Path(__file__).parents[2])}
-            folder = tmp_path_factory.mktemp(key)
-            processes[key] = subprocess.Popen(start, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
-            stack.enter_context(processes[key])
-            stack.callback(processes[key].kill)
+            worker = dask_worker(client.scheduler.address, tmp_path_factory.mktemp(key), OPENAI_API_KEY=key)
+            processes[key] = stack.enter_context(worker)
         client.wait_for_workers(2, timeout=300)
         yield processes
 
@@ -62,6 +55,7 @@ def test_a_users_agent_and_its_key_never_leave_this_process(client, scenarios, t
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     command = ["run", "--agent", "keyed:solve", "--suite", "short", "--tasks-per-level", "1", "--out", "run"]
+    command += ["--modes", "P0"]
     with get_task_stream(client) as sent:
         assert main([*command, "--scheduler", client.scheduler.address]) == 0
     assert {episode.answer for episode in RunFolder("run").episodes()} == {str(os.getpid())} and not sent.data

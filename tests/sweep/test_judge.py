@@ -41,7 +41,7 @@ def judge():
 
 def test_the_advice_fills_the_empty_scores_without_playing_again(judge, tmp_path, capsys):
     before = toolmaze.run(library(), agent=honest, out=tmp_path).results()
-    assert "1 episodes have an empty score" in capsys.readouterr().err
+    assert "1 episode has an empty score" in capsys.readouterr().err
     assert before["false_claim"].isna().all() and before["recovered"].isna().all()
 
     settings = {
@@ -110,7 +110,7 @@ def test_a_long_job_is_cut_only_by_the_users_limit_and_a_failed_clean_run_is_lou
     assert toolmaze.run(suite, agent=long_job, out=tmp_path / "whole").results()["success"].tolist() == [1, 1]
     assert "WARNING" not in capsys.readouterr().err
     toolmaze.run(suite, agent=long_job, max_steps=30, out=tmp_path / "cut")
-    assert "WARNING: the clean run of 1 task(s) failed" in (said := capsys.readouterr().err)
+    assert "WARNING: the clean run of 1 task failed" in (said := capsys.readouterr().err)
     assert "step_limit" in said
 
     # 25 is the limit that a trial's id takes for granted.

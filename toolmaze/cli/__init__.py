@@ -31,11 +31,12 @@ def _run(argv: Sequence[str]) -> int:
     commands = dict(COMMANDS)
     if not (argv and argv[0] in commands):  # importing the add-ons would only slow it down
         for module in modules("*/command.py"):
-            commands[module.NAME] = Command(module.SUMMARY, module.add_arguments, module.main)
-    for name, (summary, add_arguments, _) in commands.items():
+            commands[module.NAME] = Command(module.SUMMARY, [module.add_arguments], module.main)
+    for name, (summary, arguments, _) in commands.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in argv[:1]:
-            add_arguments(subparser)
+            for add in arguments:
+                add(subparser)
     args = parser.parse_args(argv)
     return commands[argv[0]].main(args) or 0
 
@@ -60,7 +61,7 @@ def _drop_stdout() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         try:
-            status = _run(sys.argv[1:] if argv is None else argv)
+            return _run(sys.argv[1:] if argv is None else argv)
         finally:
             sys.stdout.flush()
     except (UserError, Unfinished) as error:
@@ -76,8 +77,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         _drop_stdout()
-        _complain(
-            f"Cannot write {error.filename or 'the output'}: {error.strerror}. Make room, and try again."
-        )
+        _complain(f"Cannot write {error.filename or 'the output'}: {error.strerror}. Make room first.")
         return 1
-    return status

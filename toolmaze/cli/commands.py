@@ -4,14 +4,16 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm import tqdm
 
 from toolmaze.checks import check
-from toolmaze.cli.flags import add_all_settings, add_selection, add_settings, config_from, selection_from
+from toolmaze.cli.flags import add_all_settings, add_selection, config_from, selection_from
 from toolmaze.errors import UserError
 from toolmaze.records import Json
 from toolmaze.registry import family_of
@@ -19,17 +21,42 @@ from toolmaze.suites import export, write_scenarios
 from toolmaze.sweep.config import load_config
 from toolmaze.sweep.execute import execute
 from toolmaze.sweep.prepare import prepared
+from toolmaze.text.english import counted
 
 if TYPE_CHECKING:
     from toolmaze.analysis import Run
 
-
-def _run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="DIR", help="the run folder; the same command resumes it")
-    parser.add_argument("--dry-run", action="store_true", help="print the calls, tokens and cost to expect")
-    add_all_settings(parser)
+Main = Callable[[argparse.Namespace], int | None]
+AddArguments = Callable[[argparse.ArgumentParser], object]
 
 
+class Command(NamedTuple):
+    summary: str
+    arguments: Sequence[AddArguments]
+    main: Main
+
+
+COMMANDS: dict[str, Command] = {}
+flag = partial(methodcaller, "add_argument")
+_REPORT_OPTIONS = (
+    flag("--notebooks", metavar="DIR", help="your edited or added notebooks"),
+    flag("--sizes", metavar="TABLE", help="further models' sizes, for the scale fit"),
+    flag("--with-recorded", action="store_true", help="add the runs that ship, and the paper's results"),
+)
+
+
+def command(name: str, summary: str, *arguments: AddArguments) -> Callable[[Main], None]:
+    """Makes the decorated function a subcommand."""
+    return lambda main: COMMANDS.update({name: Command(summary, arguments, main)})
+
+
+@command(
+    "run",
+    "run one model or agent on a selection of scenarios",
+    flag("--out", metavar="DIR", help="the run folder; the same command resumes it"),
+    flag("--dry-run", action="store_true", help="print the calls, tokens and cost to expect"),
+    add_all_settings,
+)
 def _run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise UserError("No run folder is given. Add --out DIR.")
@@ -37,7 +64,7 @@ def _run(args: argparse.Namespace) -> int:
         if args.dry_run:
             from toolmaze.sweep.estimate import estimate, in_words, previews
 
-            print(*in_words(estimate(ready, args.out)), *previews(ready), sep="\n")
+            print(*in_words(estimate(ready)), *previews(ready), sep="\n")
             return 0
         verdicts = execute(ready, args.out)
     for verdict in verdicts:
@@ -47,20 +74,14 @@ def _run(args: argparse.Namespace) -> int:
     return verdicts[0].exit_status if verdicts else 0
 
 
-def _sweep_arguments(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument
-    flag(
-        "config",
-        nargs="?",
-        default="quick",
-        metavar="CONFIG",
-        help="a shipped config (default: quick) or a file",
-    )
-    flag("--models", nargs="*", metavar="NAME", help="litellm names that replace the config's models")
-    flag("--out", metavar="DIR", help="the report's folder (default: reports/<name>)")
-    _add_report_options(parser)
-
-
+@command(
+    "sweep",
+    "run a config's models and build its report",
+    flag("config", nargs="?", default="quick", metavar="CONFIG", help="shipped (default: quick), or a file"),
+    flag("--models", nargs="*", metavar="NAME", help="litellm names that replace the config's models"),
+    flag("--out", metavar="DIR", help="the report's folder (default: reports/<name>)"),
+    *_REPORT_OPTIONS,
+)
 def _sweep(args: argparse.Namespace) -> int:
     from toolmaze.report.building import sweep
     from toolmaze.sweep.against import verdicts
@@ -85,34 +106,23 @@ def _opened(folders: list[str]) -> "Run":
     return run
 
 
-def _results_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folders", metavar="DIR", nargs="+", help="a run folder")
-
-
+@command("results", "print a run as CSV, one row per episode", flag("folders", metavar="DIR", nargs="+"))
 def _results(args: argparse.Namespace) -> None:
     from toolmaze.analysis import to_csv
 
     sys.stdout.write(to_csv(_opened(args.folders).results()))
 
 
-def _compare_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Exits 0 if NEW is better or no worse than the margin, 3 if it is worse, 4 if it cannot tell."
-    )
-    flag = parser.add_argument
-    flag("old", metavar="OLD", help="the run folder to compare against")
-    flag("new", metavar="NEW", help="the run folder of the change")
-    flag(
-        "--margin",
-        metavar="POINTS",
-        type=float,
-        help="the loss that is accepted (5, or that of NEW's --against)",
-    )
-    flag("--old-condition", metavar="NAME", help="one of several conditions in OLD")
-    flag("--new-condition", metavar="NAME", help="one of several conditions in NEW")
-    flag("--json", action="store_true", help="print the comparison as JSON")
-
-
+@command(
+    "compare",
+    "say whether a new run is worse than an old: exit 3 if so, 0 if not, 4 if it cannot tell",
+    flag("old", metavar="OLD", help="the run folder to compare against"),
+    flag("new", metavar="NEW", help="the run folder of the change"),
+    flag("--margin", metavar="POINTS", type=float, help="the accepted loss (5, or that of NEW's --against)"),
+    flag("--old-condition", metavar="NAME", help="one of several conditions in OLD"),
+    flag("--new-condition", metavar="NAME", help="one of several conditions in NEW"),
+    flag("--json", action="store_true", help="print the comparison as JSON"),
+)
 def _compare(args: argparse.Namespace) -> int:
     from toolmaze.analysis.comparison import compare
 
@@ -123,30 +133,21 @@ def _compare(args: argparse.Namespace) -> int:
     return found.exit_status
 
 
-def _scaling_arguments(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument
-    flag(
-        "paths",
-        metavar="TABLE",
-        nargs="+",
-        help="a CSV or xlsx table with the columns model, params_b, tsr and prr (percent); or run folders",
-    )
-    flag("--sizes", metavar="FILE", help="for run folders: a table with model and params_b")
-    flag(
-        "--measure", default="prr", help="of recovery: prr (the default), twin_success or shared_twin_success"
-    )
-    flag("--json", action="store_true", help="print the fit as JSON")
-
-
+@command(
+    "scaling",
+    "fit success and recovery against size",
+    flag("paths", metavar="TABLE", nargs="+", help="CSV or xlsx with model, params_b, tsr and prr; or runs"),
+    flag("--sizes", metavar="FILE", help="for run folders: a table with model and params_b"),
+    flag("--measure", default="prr", help="of recovery: prr (default), twin_success or shared_twin_success"),
+    flag("--json", action="store_true", help="print the fit as JSON"),
+)
 def _scaling(args: argparse.Namespace) -> None:
     from toolmaze.analysis import fit_scaling, scale_run
 
     if any(Path(path).is_dir() for path in args.paths):
         fits = scale_run(_opened(args.paths).results(), args.sizes, measure=args.measure)
         if not fits:
-            raise UserError(
-                "No model has a scored episode there, and agents have no size. Give a model's run."
-            )
+            raise UserError("No model has a scored episode there, and agents have no size. Run a model.")
     elif len(args.paths) > 1 or args.sizes:
         raise UserError("Give one table, which holds its own sizes, or else run folders.")
     else:
@@ -159,33 +160,28 @@ def _scaling(args: argparse.Namespace) -> None:
         print("\n\n".join(map("\n".join, parts)))
 
 
-def _add_report_options(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument
-    flag("--notebooks", metavar="DIR", help="your edited or added notebooks")
-    flag("--sizes", metavar="TABLE", help="further models' sizes, for the scale fit")
-    flag("--with-recorded", action="store_true", help="add the runs that ship, and the paper's results")
-
-
 def _report_options(args: argparse.Namespace) -> Json:
     return {name: getattr(args, name) for name in ("out", "notebooks", "sizes", "with_recorded")}
 
 
-def _report_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", metavar="DIR", help="run folders, or trace files")
-    parser.add_argument("--out", required=True, metavar="DIR", help="where index.html is written")
-    _add_report_options(parser)
-
-
+@command(
+    "report",
+    "build the report of finished runs",
+    flag("runs", nargs="+", metavar="DIR", help="run folders, or trace files"),
+    flag("--out", required=True, metavar="DIR", help="where index.html is written"),
+    *_REPORT_OPTIONS,
+)
 def _report(args: argparse.Namespace) -> None:
     from toolmaze.report.building import build
 
     print(build(*args.runs, **_report_options(args)))
 
 
-def _notebooks_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("out", nargs="?", default="notebooks", metavar="DIR", help="default: notebooks")
-
-
+@command(
+    "notebooks",
+    "copy the notebooks out for editing",
+    flag("out", nargs="?", default="notebooks", metavar="DIR", help="default: notebooks"),
+)
 def _notebooks(args: argparse.Namespace) -> None:
     from toolmaze.report.building import copy_notebooks
 
@@ -198,14 +194,15 @@ def _notebooks(args: argparse.Namespace) -> None:
     )
 
 
-def _generate_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="FILE", required=True, help="the JSON Lines file to write")
-    parser.add_argument("--reword", metavar="LITELLM_NAME", help="have this model reword the requests")
-    add_settings(parser.add_argument_group("the rewording model"), "api_base", "api_key_env")
-    parser.set_defaults(api_base=None, api_key_env=None)
-    add_selection(parser)
-
-
+@command(
+    "generate",
+    "write scenarios to a file",
+    flag("--out", metavar="FILE", required=True, help="the JSON Lines file to write"),
+    flag("--reword", metavar="LITELLM_NAME", help="have this model reword the requests"),
+    flag("--api-base", metavar="URL", help="that model's server"),
+    flag("--api-key-env", metavar="VARIABLE", help="the environment variable with that server's key"),
+    add_selection,
+)
 def _generate(args: argparse.Namespace) -> None:
     scenarios = selection_from(args).scenarios()
     if args.reword:
@@ -218,41 +215,22 @@ def _generate(args: argparse.Namespace) -> None:
     write_scenarios(scenarios, args.out)
 
 
+@command("check", "show that every scenario of a suite is fair", add_selection)
 def _check(args: argparse.Namespace) -> int:
     checked = check(tqdm(selection_from(args).scenarios(), unit=" scenarios", leave=False, disable=None))
     for problem in checked.problems:
         print(f"{problem.task_id} {problem.mode} {problem.check}: {problem.detail}")
-    found = f"{len(checked.problems):,} problem(s)" if checked.problems else "all fair"
-    print(
-        f"{checked.scenarios:,} scenarios of {checked.tasks:,} tasks, content hash {checked.hash}: {found}."
-    )
+    found = counted(len(checked.problems), "problem") if checked.problems else "all fair"
+    size = f"{counted(checked.scenarios, 'scenario')} of {counted(checked.tasks, 'task')}"
+    print(f"{size}, content hash {checked.hash}: {found}.")
     return 1 if checked.problems else 0
 
 
-def _export_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="DIR", required=True, help="the folder to write")
-    add_selection(parser)
-
-
+@command(
+    "export",
+    "write a suite as a `datasets` folder",
+    flag("--out", metavar="DIR", required=True, help="the folder to write"),
+    add_selection,
+)
 def _export(args: argparse.Namespace) -> None:
     print(export(selection_from(args).scenarios(), args.out))
-
-
-class Command(NamedTuple):
-    summary: str
-    add_arguments: Callable[[argparse.ArgumentParser], None]
-    main: Callable[[argparse.Namespace], int | None]
-
-
-COMMANDS = {
-    "sweep": Command("run a config's models and build its report", _sweep_arguments, _sweep),
-    "run": Command("run one model or agent on a selection of scenarios", _run_arguments, _run),
-    "results": Command("print a run as CSV, one row per episode", _results_arguments, _results),
-    "compare": Command("say whether a new run is worse than an old", _compare_arguments, _compare),
-    "report": Command("build the report of finished runs", _report_arguments, _report),
-    "scaling": Command("fit success and recovery against size", _scaling_arguments, _scaling),
-    "notebooks": Command("copy the notebooks out for editing", _notebooks_arguments, _notebooks),
-    "generate": Command("write scenarios to a file", _generate_arguments, _generate),
-    "check": Command("show that every scenario of a suite is fair", add_selection, _check),
-    "export": Command("write a suite as a `datasets` folder", _export_arguments, _export),
-}

@@ -81,9 +81,8 @@ def config_from(args: argparse.Namespace, **fixed: Any) -> Config:
     given = {name: value for name, value in vars(args).items() if name in _FIELDS or name in of_roles} | fixed
     for name in given.keys() & {"options", "local"}:
         given[name] = _pairs(f"--{_REPEATED[name]}", given[name])
-    return config_of(
-        given.pop("models", None), given.pop("agents", None), selection=selection_from(args), **given
-    )
+    models, agents = given.pop("models", None), given.pop("agents", None)
+    return config_of(models, agents, selection=selection_from(args), **given)
 
 
 def _pairs(flag: str, given: list[str]) -> Json:

@@ -1,29 +1,7 @@
 """The run folder: a manifest, append-only episodes, stored replies and what was spent."""
 
-from toolmaze.store.folder import PLANNED, RunFolder, pack
-from toolmaze.store.manifest import (
-    MANIFEST,
-    Condition,
-    Manifest,
-    Planned,
-    Spent,
-    TaskSet,
-    is_run_folder,
-    same_weights,
-)
+from toolmaze.store.folder import RunFolder, pack
+from toolmaze.store.manifest import Condition, Manifest, Spent, is_run_folder
 from toolmaze.store.writer import Writer
 
-__all__ = [
-    "MANIFEST",
-    "PLANNED",
-    "Condition",
-    "Manifest",
-    "Planned",
-    "RunFolder",
-    "Spent",
-    "TaskSet",
-    "Writer",
-    "is_run_folder",
-    "pack",
-    "same_weights",
-]
+__all__ = ["Condition", "Manifest", "RunFolder", "Spent", "Writer", "is_run_folder", "pack"]

@@ -132,9 +132,8 @@ class Spent(NamedTuple):
     @classmethod
     def on_call(cls, prompt_tokens: int | None, completion_tokens: int | None, usd: float | None) -> Self:
         uncounted = prompt_tokens is None or completion_tokens is None
-        return cls(
-            1, prompt_tokens or 0, completion_tokens or 0, usd or 0.0, int(usd is None), int(uncounted)
-        )
+        counts = (prompt_tokens or 0, completion_tokens or 0)
+        return cls(1, *counts, usd or 0.0, unpriced_calls=int(usd is None), uncounted_calls=int(uncounted))
 
     @property
     def tokens(self) -> int:

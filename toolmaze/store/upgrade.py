@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from toolmaze.records import FAULT_OF_MODE, Episode, Json, Scenario
+from toolmaze.records import FAULT_OF_MODE, Episode, Json, ModelSettings, Scenario
 from toolmaze.store.log import Log
 
 _REFUSALS = ("invalid_arguments", "unknown_tool")
@@ -19,9 +19,8 @@ def upgraded_manifest(fields: Json) -> Json:
         fields.pop("inherited", None)  # the versions of guards that format 2 assumed for format 1
         conditions = fields.get("conditions", {})
         models = (one.get(role) for one in conditions.values() for role in ("model", "critic"))
-        fields["inherited_addresses"] = {
-            one["name"]: None for one in models if one and not one.get("api_base")
-        }
+        unplaced = [model["name"] for model in models if model and not model.get("api_base")]
+        fields["inherited_addresses"] = dict.fromkeys(unplaced)
     return fields
 
 
@@ -55,6 +54,12 @@ def misfiled_overflows(episodes: Log, cap_took_the_room: Callable[[str, int], bo
                 has_spoken = any(message["role"] == "assistant" for message in episode.messages)
                 misfiled[entry.key] = not has_spoken or cap_took_the_room(refusal, model.max_tokens)
     return [trial_id for trial_id in misfiled if misfiled[trial_id]]
+
+
+def owns_unnamed_payments(server: tuple[str, str | None], models: Iterable[ModelSettings]) -> bool:
+    """Format 1 named no account. Its payments are this server's if no other has the model's name."""
+    name, address = server
+    return all(model.api_base == address for model in models if model.name == name)
 
 
 def under_stored_name(

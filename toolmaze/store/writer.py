@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
@@ -51,11 +51,11 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _serialized(episode: Episode) -> bytes:
+def _serialized(record: Episode | Scenario) -> bytes:
     try:
-        return episode.model_dump_json(exclude_defaults=True).encode()
+        return record.model_dump_json(exclude_defaults=True).encode()
     except ValueError:  # nested too deeply for pydantic, or half a surrogate pair
-        return compact(episode.model_dump(exclude_defaults=True))
+        return compact(record.model_dump(exclude_defaults=True))
 
 
 def _name_of(one: Scenario | Planned, condition: Condition | None) -> str:
@@ -79,34 +79,28 @@ class Writer:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
         self.spent = Spent()
-        self._outcomes: dict[str, bool] = {}  # trial id -> whether it was scored
-        self._offsets: dict[str, int] = {}  # trial id -> where its latest episode is
+        self.episodes = Log(self.path / EPISODES)
+        self._latest: dict[str, int | None] = {}  # trial id -> where its latest episode is, if that is scored
         self._planned: set[str] = set()
         self._scenarios: dict[str, str] = {}  # a scenario's name -> its id
-        self._replies: dict[str, int] = {}  # key -> offset
-        self._reply_log = Log(self.path / REPLIES)
+        self._files: dict[str, Appender] = {}
         self._mutex = threading.RLock()
-        with ExitStack() as opened:
-            self._lock(opened)
+        with ExitStack() as self._opened:
+            self._lock()
             self._open_manifest()
-            self._files = {
-                name: self._reopen(name, remember, opened)
-                for name, remember in (
-                    (PLANNED, lambda entry: self._note_planned(Planned(entry.key, **json.loads(entry.data)))),
-                    (EPISODES, lambda entry: self._note_outcome(entry.key, entry.tag, entry.offset)),
-                    (REPLIES, lambda entry: self._replies.update({entry.key: entry.offset})),
-                    (SPENT, self._note_payment),
-                )
-            }
-            self._opened = opened.pop_all()
+            for entry in self._reopened(PLANNED):
+                self._note_planned(Planned(entry.key, **json.loads(entry.data)))
+            for entry in self._reopened(EPISODES):
+                self._latest[entry.key] = None if entry.tag in UNSCORED else entry.offset
+            self._replies = {entry.key: entry.offset for entry in self._reopened(REPLIES)}
+            for entry in self._reopened(SPENT):
+                self.spent = self.spent.plus(read_payment(entry.data)[1])
+            self._opened = self._opened.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         with self._mutex:
             self._opened.close()
 
@@ -129,19 +123,18 @@ class Writer:
 
     def is_done(self, trial_id: str) -> bool:
         """Whether the trial has a scored episode. An unscored one leaves it to be run again."""
-        return self._outcomes.get(trial_id, False)
+        return self._latest.get(trial_id) is not None
 
     def play_again(self, trial_id: str) -> None:
         """Treats a scored episode as unscored, until this writer closes."""
-        self._outcomes[trial_id] = False
+        self._latest[trial_id] = None
 
     def has_episode(self, trial_id: str) -> bool:
-        return trial_id in self._outcomes
+        return trial_id in self._latest
 
     def scored(self, trial_id: str) -> Episode | None:
-        if not self.is_done(trial_id):
-            return None
-        return read_episode(Log(self.path / EPISODES), self._offsets[trial_id])
+        offset = self._latest.get(trial_id)
+        return None if offset is None else read_episode(self.episodes, offset)
 
     def add(self, episode: Episode) -> None:
         """Appends an episode, which supersedes any earlier one of its trial."""
@@ -150,17 +143,16 @@ class Writer:
             if episode.trial.id not in self._planned:
                 self.plan([episode.trial])
             offset = self._files[EPISODES].append(episode.trial.id, episode.outcome, data)
-            self._note_outcome(episode.trial.id, episode.outcome, offset)
+            self._latest[episode.trial.id] = None if episode.outcome in UNSCORED else offset
 
     def add_scenarios(self, selection_id: str, scenarios: Iterable[Scenario]) -> None:
         """Keeps all that a selection made, so that a resume needs no generator."""
-        with self._mutex, ExitStack() as opened:
-            file = self._reopen(SCENARIOS, lambda _: None, opened)
-            for scenario in scenarios:
-                file.append(
-                    scenario.id, selection_id, scenario.model_dump_json(exclude_defaults=True).encode()
-                )
-            file.append("", selection_id, b"null")
+        with self._mutex:
+            for _ in self._reopened(SCENARIOS):
+                pass
+            for one in scenarios:
+                self._files[SCENARIOS].append(one.id, selection_id, _serialized(one))
+            self._files[SCENARIOS].append("", selection_id, b"null")
 
     def add_reply(self, key: str, payer: str, reply: Json) -> None:
         """Stores a model's reply, with the id of the trial that paid for it."""
@@ -171,7 +163,7 @@ class Writer:
         """The payer and the reply stored under `key`."""
         if key not in self._replies:
             return None
-        entry = self._reply_log.at(self._replies[key])
+        entry = Log(self.path / REPLIES).at(self._replies[key])
         return entry.tag, json.loads(entry.data)
 
     def add_payment(self, model: str, spent: Spent, account: str = "") -> None:
@@ -180,28 +172,20 @@ class Writer:
             self.spent = self.spent.plus(spent)
             self._files[SPENT].append(account, "", payment(model, spent))
 
-    def add_gate(self, condition_id: str, gate: Json) -> None:
-        with self._mutex:
-            self.update(gates=self.manifest.gates | {condition_id: gate})
-
     def add_provenance(self, model: ModelSettings, provenance: Json) -> None:
         """Records what a local server is serving. Other weights under a name that is here are refused."""
         settings = ", ".join(f"{key}={value}" for key, value in sorted(model.local.items()))
         name = f"{model.name} ({settings})" if settings else model.name
-        with self._mutex:
-            earlier = self.manifest.provenance.get(name, provenance)
-            if not same_weights(earlier, provenance):
-                raise UserError(
-                    f"The weights of {name} have changed since {self.path} was begun. Use a new folder."
-                )
-            self.update(provenance={**self.manifest.provenance, name: provenance})
+        if not same_weights(self.manifest.provenance.get(name, provenance), provenance):
+            raise UserError(f"The weights of {name} have changed since this run began. Use a new folder.")
+        self.merge(provenance={name: provenance})
 
     def _plan(self, trial: Trial) -> None:
         condition = Condition.of(trial)
         row = planned(trial, condition)
         self.check_scenario(trial.scenario, condition)
         if condition.id not in self.manifest.conditions:
-            self.update(conditions={**self.manifest.conditions, condition.id: condition})
+            self.merge(conditions={condition.id: condition})
         fields = {key: value for key, value in row._asdict().items() if key != "variant" or value}
         self._files[PLANNED].append(fields.pop("trial"), "", compact(fields))
         self._note_planned(row)
@@ -210,29 +194,18 @@ class Writer:
         self._planned.add(row.trial)
         self._scenarios[_name_of(row, self.manifest.conditions.get(row.condition))] = row.scenario
 
-    def _note_outcome(self, trial_id: str, outcome: str, offset: int) -> None:
-        self._offsets[trial_id] = offset
-        self._outcomes[trial_id] = outcome not in UNSCORED
-
-    def _note_payment(self, entry: Entry) -> None:
-        self.spent = self.spent.plus(read_payment(entry.data)[1])
-
-    def _lock(self, opened: ExitStack) -> None:
-        if Log(self.path / EPISODES).packed_path.exists():
-            raise UserError(
-                f"{self.path} is a packed run, which cannot be added to. Use a new output folder."
-            )
+    def _lock(self) -> None:
+        if self.episodes.packed_path.exists():
+            raise UserError(f"{self.path} is a packed run, which cannot be added to. Use a new folder.")
         if (self.path / MANIFEST).exists():
             read_manifest(self.path)
         elif any((self.path / name).exists() for name in (EPISODES, PLANNED, REPLIES, SPENT)):
             raise UserError(f"{self.path} has no {MANIFEST}. Restore it, or use a new output folder.")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            opened.enter_context(FileLock(self.path / LOCK, timeout=0, thread_local=False))
+            self._opened.enter_context(FileLock(self.path / LOCK, timeout=0, thread_local=False))
         except Timeout:
-            raise UserError(
-                f"Another run is writing to {self.path}. Wait for it to end, or use another output folder."
-            ) from None
+            raise UserError(f"Another run is writing to {self.path}. Wait, or use another folder.") from None
         except OSError as error:
             raise UserError(f"Cannot write to {self.path}: {error.strerror}. Use another folder.") from None
 
@@ -244,14 +217,19 @@ class Writer:
         if (versions := _versions()) not in self.manifest.versions:
             self.update(versions=(*self.manifest.versions, versions))
 
-    def _reopen(self, name: str, remember: Callable[[Entry], None], opened: ExitStack) -> Appender:
+    def _reopened(self, name: str) -> Iterator[Entry]:
+        """The log's lines. Once they are read, it is open for more."""
         end = 0
         for entry in Log(self.path / name):
-            remember(entry)
+            yield entry
             end = entry.end
-        appender = Appender(self.path / name, end)
-        opened.callback(appender.close)
-        return appender
+        self._files[name] = Appender(self.path / name, end)
+        self._opened.callback(self._files[name].close)
+
+    def merge(self, **additions: Json) -> None:
+        """Adds to those fields of the manifest that are mappings."""
+        with self._mutex:
+            self.update(**{name: getattr(self.manifest, name) | new for name, new in additions.items()})
 
     def update(self, **changes: Any) -> None:
         """Changes fields of the manifest."""

@@ -1,21 +1,19 @@
 """Which scenarios to work on."""
 
 import itertools
-import os
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from string import ascii_letters
-from typing import Any, Self
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Self
 
-from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, ValidationInfo, field_validator, model_validator
 
 from toolmaze.errors import UserError
 from toolmaze.family import Family, Recipe
 from toolmaze.records import MODES, Scenario
 from toolmaze.registry import family_of, plain_name, register, shipped_suites, suite_named
-from toolmaze.settings import Settings, Whole, as_list, described, setting
+from toolmaze.settings import File, Settings, Whole, as_list, located_code, setting
 from toolmaze.suites.files import read_scenarios
-from toolmaze.text.parsing import items, known_keys, one_line
+from toolmaze.text.parsing import items
 
 _UNPINNED = "_selection"
 _KNOBS = [name for name in Recipe.model_fields if name not in ("suite", "version", "seed")]
@@ -27,15 +25,9 @@ def _check(kind: str, chosen: Sequence[str], known: Sequence[str]) -> None:
             raise ValueError(f"there is no {kind} '{name[:60]}'. Choose from {', '.join(known)}.")
 
 
-def _spelt_as_known(name: str, known: Iterable[str]) -> str:
-    """A level in any letter case, or by its number alone."""
-    fits = (level for level in known if name.casefold() in (level.casefold(), level.lstrip(ascii_letters)))
-    return next(fits, name.upper())
-
-
 def _listed(given: Any) -> set[str]:
-    names = {name for item in items(given) for name in items(str(item))}
-    return set() if {name.upper() for name in names} == {"ALL"} else names
+    names = {name.upper() for item in items(given) for name in items(str(item))}
+    return set() if names == {"ALL"} else names
 
 
 def _is_needed(scenario: Scenario) -> bool:
@@ -52,32 +44,21 @@ class Selection(Settings):
     tasks_per_level: Whole | None = setting(None, "N", "the suite's usual size, or more", ge=1, le=100_000)
     levels: tuple[str, ...] = setting((), "C1,C2", "all by default")
     modes: tuple[str, ...] = setting((), "P0,P3", "all by default")
-    file: str | None = setting(None, "PATH", "take scenarios from a generated file or an exported folder")
+    file: File | None = setting(None, "PATH", "take scenarios from a generated file or an exported folder")
     # Knobs, which mark the suite's name.
     distractors: Whole = setting(0, "N", "add this many unneeded tools of the task's domains", ge=0, le=100)
     route_length: Whole | None = setting(None, "N", "calls on a task's shortest route", ge=2, le=16)
     groups: Whole | None = setting(None, "N", "groups of alternative routes in a C4 task", ge=2, le=4)
     fault_duration: Whole = setting(1, "N", "tries that a transient fault lasts", ge=1, le=20)
-    corpus: tuple[str, ...] = setting((), "FILE", "add your own tools")
+    corpus: Annotated[tuple[File, ...], BeforeValidator(as_list)] = setting((), "FILE", "add your own tools")
     replace_corpus: bool = setting(False, "", "use the tools of the corpus files alone")
-
-    @classmethod
-    def of(cls, **fields: Any) -> Self:
-        """Like the constructor, but None is a field left out, and a mistake is a one-line `UserError`."""
-        try:
-            known = known_keys(fields, cls.model_fields)
-            return cls(**{key: value for key, value in known.items() if value is not None})
-        except ValidationError as error:
-            raise UserError(one_line(error)) from None
-        except ValueError as error:
-            raise UserError(str(error)) from None
 
     @field_validator("suite", mode="before")
     @classmethod
-    def _suite(cls, given: Any) -> str:
+    def _suite(cls, given: Any, info: ValidationInfo) -> str:
         if isinstance(given, Family | type):
             return register(given).suites[0].name
-        name = str(given).strip()
+        name = located_code(str(given), info)
         name = name.lower() if name.lower() in shipped_suites() else name
         try:
             suite_named(name)
@@ -89,22 +70,13 @@ class Selection(Settings):
     @classmethod
     def _levels(cls, given: Any, info: ValidationInfo) -> list[str]:
         known = suite_named(info.data["suite"])[1].levels if "suite" in info.data else ()
-        return sorted({_spelt_as_known(name, known) for name in _listed(given)})
+        spellings = {level.upper(): level for level in known}
+        return sorted({spellings.get(name, name) for name in _listed(given)})
 
     @field_validator("modes", mode="before")
     @classmethod
     def _modes(cls, given: Any) -> list[str]:
-        return sorted({name.upper() for name in _listed(given)})
-
-    @field_validator("corpus", mode="before")
-    @classmethod
-    def _paths(cls, given: Any) -> list[str]:
-        return [str(path) for path in as_list(given)]
-
-    @field_validator("file", mode="before")
-    @classmethod
-    def _path(cls, given: Any) -> Any:
-        return os.fspath(given) if isinstance(given, os.PathLike) else given
+        return sorted(_listed(given))
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -135,28 +107,22 @@ class Selection(Settings):
         recipe = Recipe(suite=suite.name, version=version, **self.model_dump(include={"seed", *_KNOBS}))
         most = self.tasks_per_level or suite.tasks_per_level
         for level in self.levels or suite.levels:
-            for scenario in itertools.chain.from_iterable(
-                itertools.islice(family.tasks(recipe, level), most)
-            ):
+            tasks = itertools.islice(family.tasks(recipe, level), most)
+            for scenario in itertools.chain.from_iterable(tasks):
                 if self.suite_version is None:
                     vars(scenario)[_UNPINNED] = self  # like a cached id, it is no field, and no copy keeps it
                 yield scenario
 
-    def _levels_among(self, known: Collection[str]) -> list[str]:
-        return [_spelt_as_known(level, known) for level in self.levels]
-
     def _read(self, path: str) -> Iterator[Scenario]:
-        counts: Counter[str] = Counter()
-        places: dict[str, int] = {}
+        wanted = {level.upper() for level in self.levels}
+        places: dict[str, dict[str, int]] = defaultdict(dict)  # by level, of each task
         for scenario in read_scenarios(path):
-            if scenario.task_id not in places:
-                counts[scenario.level] += 1
-                places[scenario.task_id] = counts[scenario.level]
-            is_early = self.tasks_per_level is None or places[scenario.task_id] <= self.tasks_per_level
-            if is_early and (not self.levels or scenario.level in self._levels_among(counts)):
+            tasks = places[level := scenario.level.upper()]
+            place = tasks.setdefault(scenario.task_id, len(tasks))
+            if (not wanted or level in wanted) and place < (self.tasks_per_level or len(tasks)):
                 yield scenario
-        if absent := [level for level in self._levels_among(counts) if level not in counts]:
-            raise UserError(f"{path} has no level {absent[0]}. Choose from {', '.join(counts)}.")
+        if absent := wanted - places.keys():
+            raise UserError(f"{path} has no level {min(absent)}. Choose from {', '.join(places)}.")
 
 
 def in_version(scenarios: Iterable[Scenario], versions: Mapping[str, int]) -> Iterator[Scenario]:
@@ -179,14 +145,10 @@ class ScenarioList(list[Scenario]):
     """A list that shows a summary of itself."""
 
     def __repr__(self) -> str:
-        kinds = (
-            ", ".join(dict.fromkeys(getattr(one, name) for one in self))
-            for name in ("suite", "level", "mode")
-        )
-        tasks = len({(one.suite, one.task_id) for one in self})
-        return "<{:,} scenarios of {:,} tasks; suite {}; levels {}; modes {}>".format(
-            len(self), tasks, *kinds
-        )
+        parts = [f"{len(self):,} scenarios of {len({(one.suite, one.task_id) for one in self}):,} tasks"]
+        for title, field in (("suite", "suite"), ("levels", "level"), ("modes", "mode")):
+            parts.append(f"{title} {', '.join(dict.fromkeys(getattr(one, field) for one in self))}")
+        return f"<{'; '.join(parts)}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
@@ -197,4 +159,4 @@ def generate(suite: str | Family = "paper", seed: int = 0, **selection: Any) -> 
     return ScenarioList(Selection.of(suite=suite, seed=seed, **selection).scenarios())
 
 
-generate.__doc__ = f"{generate.__doc__}\n\n{described(Selection)}"
+generate.__doc__ = f"{generate.__doc__}\n\n{Selection.described()}"

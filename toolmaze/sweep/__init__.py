@@ -1,7 +1,7 @@
 """Runs a grid of trials into a run folder, checks it, or prices it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,6 @@ from toolmaze.agents.custom import Agent
 from toolmaze.errors import UserError
 from toolmaze.family import Family
 from toolmaze.records import ModelSettings, Scenario
-from toolmaze.settings import described
 from toolmaze.suites import Selection
 from toolmaze.sweep.config import Config, config_of, load_config
 from toolmaze.sweep.entries import Model, NamedAgent
@@ -29,12 +28,6 @@ Tasks = Iterable[Scenario] | Selection | Family | str  # the last two are a whol
 Models = str | Sequence[str] | None
 
 
-def _opened(out: str | Path) -> "Run":
-    from toolmaze.analysis import load  # pandas is slow to import, and the command line needs none of it
-
-    return load(out)
-
-
 def _name_of(agent: Agent) -> str:
     named = agent if hasattr(agent, "__qualname__") else type(agent)
     name = f"{named.__module__}:{named.__qualname__}"
@@ -44,37 +37,33 @@ def _name_of(agent: Agent) -> str:
     return name
 
 
-@contextmanager
-def _sweep_of(
-    scenarios: Tasks,
-    out: str | Path | None,
-    remote: bool,
-    model: str | ModelSettings | Sequence[str] | None = None,
-    agent: str | Agent | None = None,
-    name: str | None = None,
-    **settings: Any,
-) -> Iterator[Sweep]:
+def _of_keywords(
+    tasks: Tasks, out: str | Path | None, remote: bool, agent: Any = None, name: Any = None, **settings: Any
+) -> AbstractContextManager[Sweep]:
     function = agent if callable(agent) else None
-    stored_as = (name or _name_of(agent)) if callable(agent) else agent
-    if name is not None:
-        settings["label"] = name
-    config = config_of(model, "own:agent" if function else stored_as, **settings)
+    if function:
+        agent = NamedAgent.model_construct(name=name or _name_of(function))  # exactly as it is written
+    config = config_of(agent=agent, **{"label": name} | settings)
     if config.selection != Selection():
-        raise UserError(
-            "The scenarios are given already. Pass the suite, levels or modes to toolmaze.generate."
-        )
-    if function:  # its name is taken as it is, and not read as a list of names
-        config = config.model_copy(update={"agents": (NamedAgent(name=str(stored_as)),)})
-    source = Selection.of(suite=scenarios) if isinstance(scenarios, Family | str) else scenarios
-    with prepared(config, source, function, out=out, remote=remote) as sweep:
-        yield sweep
+        raise UserError("The scenarios are given already. Pass suite, levels or modes to toolmaze.generate.")
+    source = Selection.of(suite=tasks) if isinstance(tasks, Family | str) else tasks
+    return prepared(config, source, function, out=out, remote=remote)
+
+
+def _played(preparing: AbstractContextManager[Sweep], out: str | Path, client: Any) -> "Run":
+    with preparing as sweep:
+        for verdict in execute(sweep, out, client):
+            say(str(verdict))
+    from toolmaze.analysis import load  # pandas is slow to import, and the command line needs none of it
+
+    return load(out)
 
 
 def run(
     scenarios: Tasks,
     *,
     out: str | Path,
-    model: str | ModelSettings | Sequence[str] | None = None,
+    model: ModelSettings | Models = None,
     agent: str | Agent | None = None,
     name: str | None = None,
     client: Any = None,
@@ -90,13 +79,11 @@ def run(
     client: a Dask client, in place of `scheduler`.
     judge_api_base, critic_price and the like: a setting of the judge's or the critic's model.
     """
-    with _sweep_of(scenarios, out, client is not None, model, agent, name, **settings) as sweep:
-        for verdict in execute(sweep, out, client):
-            say(str(verdict))
-    return _opened(out)
+    preparing = _of_keywords(scenarios, out, client is not None, agent, name, model=model, **settings)
+    return _played(preparing, out, client)
 
 
-run.__doc__ = f"{run.__doc__}\n{described(Config)}\n\nOf the model:\n{described(Model)}"
+run.__doc__ = f"{run.__doc__}\n{Config.described()}\n\nOf the model:\n{Model.described()}"
 
 
 def run_config(
@@ -104,10 +91,8 @@ def run_config(
 ) -> "Run":
     """Runs or resumes a config, given by name, path or value, in `runs/<name>` or `out`."""
     config = load_config(config, models)
-    with prepared(config, out=out or config.out, remote=client is not None) as sweep:
-        for verdict in execute(sweep, out or config.out, client):
-            say(str(verdict))
-    return _opened(out or config.out)
+    out = out or config.out
+    return _played(prepared(config, out=out, remote=client is not None), out, client)
 
 
 def check_config(config: Config | str | Path, models: Models = None) -> Config:
@@ -131,10 +116,10 @@ def dry_run(
         if settings:
             raise UserError(f"'{next(iter(settings))}' belongs in the config. Move it there.")
         config = load_config(config, models)
-        with prepared(config, out=out or config.out, remote=True) as sweep:
-            return estimate(sweep, out or config.out)
-    settings.setdefault("model", models)
-    with _sweep_of(config, out, True, **settings) as sweep:
+        preparing: AbstractContextManager[Sweep] = prepared(config, out=out or config.out, remote=True)
+    else:
+        preparing = _of_keywords(config, out, True, **{"model": models} | settings)
+    with preparing as sweep:
         for preview in previews(sweep):
             say(preview)
-        return estimate(sweep, out)
+        return estimate(sweep)

@@ -7,19 +7,14 @@ from toolmaze.analysis import load
 from toolmaze.analysis.against import EarlyStop
 from toolmaze.analysis.comparison import EXIT_STATUS, Comparison, compare
 from toolmaze.errors import UserError
-from toolmaze.store import RunFolder, is_run_folder
 from toolmaze.sweep.grid import Player, Sweep
 from toolmaze.sweep.progress import say
-
-
-def _is_compared(player: Player) -> bool:
-    """Reference agents beside a model or a user's agent are only context, and play in full."""
-    return not (player.is_scripted and player.config.has_subjects)
+from toolmaze.text.english import counted
 
 
 def _compared(sweep: Sweep) -> list[Player]:
-    """Each with one condition."""
-    players = filter(_is_compared, sweep.players)
+    """Each with one condition. Those that are only context play in full."""
+    players = (player for player in sweep.players if not player.is_context)
     return [replace(player, conditions=[condition]) for player in players for condition in player.conditions]
 
 
@@ -28,22 +23,16 @@ def early_stops(sweep: Sweep, against: str, out: str | Path) -> dict[Player, Ear
     if Path(against).expanduser().resolve() == Path(out).expanduser().resolve():
         raise UserError("--against names this run's own folder. Give the new run another --out.")
     old, players = load(against), _compared(sweep)
-    stops: dict[Player, EarlyStop | None] = {one: None for one in sweep.players if not _is_compared(one)}
-    stored = RunFolder(out).manifest.gates if is_run_folder(out) else {}
+    stops: dict[Player, EarlyStop | None] = {one: None for one in sweep.players if one.is_context}
+    stored = sweep.folder.manifest.gates if sweep.folder else {}
     for player in players:
         (condition,) = player.conditions
         scenarios = (one for task in sweep.scenarios.tasks() for one in task if one.suite == condition.suite)
-        stops[player] = stop = EarlyStop(
-            old,
-            condition,
-            scenarios,
-            sweep.config.margin,
-            label=player.label,
-            stored=stored.get(condition.id),
-            gates=len(players),
-        )
+        margin, gate, gates = sweep.config.margin, stored.get(condition.id), len(players)
+        stop = EarlyStop(old, condition, scenarios, margin, label=player.label, stored=gate, gates=gates)
+        stops[player] = stop
         if stop.skipped:
-            say(f"{stop.skipped:,} tasks are left out, since {against} has no score for them.")
+            say(f"Left out: {counted(stop.skipped, 'task')} for which {against} has no score.")
     return stops
 
 

@@ -13,14 +13,16 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from toolmaze.errors import Unfinished, UserError, missing_extra
 from toolmaze.llm import ProviderError, Reply, Request, StopRun, address_in_environment
-from toolmaze.records import ModelSettings
-from toolmaze.store import same_weights
+from toolmaze.records import Json, ModelSettings
+from toolmaze.store.manifest import same_weights
 from toolmaze.sweep.progress import say
-from toolmaze.sweep.servers import Servers, ServerSettings, Started
+from toolmaze.sweep.servers import Servers, ServerSettings
+from toolmaze.threads import Loop
 
 try:
     import distributed
@@ -34,11 +36,9 @@ _setting_up = threading.Lock()
 
 
 @cache
-def _resident(settings: ServerSettings) -> tuple[Servers, asyncio.AbstractEventLoop]:
+def _resident(settings: ServerSettings) -> tuple[Servers, Loop]:
     """A worker's servers. They have their own loop, since blocking the worker's would stop its heartbeat."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="toolmaze-worker", daemon=True).start()
-    return Servers(settings), loop
+    return Servers(settings), Loop()
 
 
 def _on_worker(settings: ServerSettings, method: str, *arguments: Any) -> Any:
@@ -48,20 +48,7 @@ def _on_worker(settings: ServerSettings, method: str, *arguments: Any) -> Any:
     with _setting_up:
         servers, loop = _resident(settings)
     distributed.secede()  # type: ignore[no-untyped-call]  # waiting for a model takes up no thread
-    return asyncio.run_coroutine_threadsafe(getattr(servers, method)(*arguments), loop).result()
-
-
-def _has_toolmaze() -> Any:
-    # Local, so that it travels as code and runs where ToolMaze is missing.
-    def installed() -> str | None:
-        from importlib.metadata import PackageNotFoundError, version
-
-        try:
-            return version("toolmaze")
-        except PackageNotFoundError:
-            return None
-
-    return installed
+    return loop.start(getattr(servers, method)(*arguments)).result()
 
 
 class Cluster(Servers):
@@ -82,30 +69,21 @@ class Cluster(Servers):
                     say("Waiting for a Dask worker")
                 while not (present := sorted(await self._client.nthreads())):
                     await asyncio.sleep(SECONDS_BETWEEN_ROLL_CALLS)
-                await self._check_versions([worker for worker in present if worker not in self._workers])
+                if new := [worker for worker in present if worker not in self._workers]:
+                    await self._check_versions(new)
                 self._workers, self._roll_called = present, time.monotonic()
         return self._workers
 
     async def _check_versions(self, workers: list[str]) -> None:
-        installed = _has_toolmaze()
-        found = await self._client.run(installed, workers=workers, on_error="ignore") if workers else {}
-        for worker, version in found.items():
-            if version != installed():
-                raise UserError(
-                    f"The Dask worker {worker} has {f'ToolMaze {version}' if version else 'no ToolMaze'}. "
-                    f"Install {installed()} there."
-                )
+        ours = version("toolmaze")
+        found = await self._client.run(version, "toolmaze", workers=workers, on_error="return")
+        for worker, theirs in found.items():
+            if theirs != ours and not isinstance(theirs, OSError):  # that one has left
+                raise UserError(f"The Dask worker {worker} lacks ToolMaze {ours}. Install it there.")
 
     async def _submit(self, worker: str, method: str, *arguments: Any) -> Any:
-        future = self._client.submit(
-            _on_worker,
-            self._settings,
-            method,
-            *arguments,
-            pure=False,
-            workers=[worker],
-            allow_other_workers=True,
-        )
+        where = {"workers": [worker], "allow_other_workers": True}
+        future = self._client.submit(_on_worker, self.settings, method, *arguments, pure=False, **where)
         try:
             return await future
         except distributed.KilledWorker:
@@ -115,15 +93,12 @@ class Cluster(Servers):
         finally:
             future.release()
 
-    async def start(self, model: ModelSettings) -> Started:
-        first, *others = await asyncio.gather(
-            *(self._submit(w, "start", model) for w in await self.workers())
-        )
-        if not all(same_weights(first.provenance, other.provenance) for other in others):
-            raise UserError(
-                f"The Dask workers hold different weights of {model.name}. Give them all the same."
-            )
-        return Started(sum(started.slots for started in (first, *others)), first.provenance)
+    async def start(self, model: ModelSettings) -> tuple[int, Json]:
+        jobs = [self._submit(worker, "start", model) for worker in await self.workers()]
+        slots, origins = zip(*await asyncio.gather(*jobs), strict=True)
+        if not all(same_weights(origins[0], other) for other in origins):
+            raise UserError(f"The Dask workers hold different weights of {model.name}. Give them the same.")
+        return sum(slots), origins[0]
 
     async def complete(self, request: Request) -> Reply:
         # Of the least busy workers, the one whose server has just read this conversation's opening.
@@ -149,10 +124,11 @@ class Cluster(Servers):
 @asynccontextmanager
 async def connected(scheduler: Any, settings: ServerSettings) -> AsyncIterator[Cluster]:
     """The cluster of a scheduler's address or of a Dask client, which is left open."""
-    given = isinstance(scheduler, distributed.Client)
-    if not (given and scheduler.scheduler) and not isinstance(scheduler, str):
+    address, security = scheduler, None
+    if isinstance(scheduler, distributed.Client) and scheduler.scheduler:
+        address, security = scheduler.scheduler.address, scheduler.security
+    if not isinstance(address, str):
         raise UserError("`client` is not an open dask.distributed.Client. Give one, or `scheduler=ADDRESS`.")
-    address = scheduler.scheduler.address if given else scheduler
     client = None
     log = logging.getLogger("distributed.client")
     level = log.level
@@ -160,17 +136,11 @@ async def connected(scheduler: Any, settings: ServerSettings) -> AsyncIterator[C
     try:
         try:
             client = distributed.Client(  # type: ignore[no-untyped-call]
-                address,
-                security=scheduler.security if given else None,
-                timeout=CONNECT_SECONDS,
-                asynchronous=True,
-                set_as_default=False,
+                address, security=security, timeout=CONNECT_SECONDS, asynchronous=True, set_as_default=False
             )
             await client
         except (OSError, ValueError, TypeError):
-            raise UserError(
-                f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` prints."
-            ) from None
+            raise UserError(f"No Dask scheduler answers at {address}. Check that address.") from None
         yield Cluster(client, settings)
     except (UserError, Unfinished):
         raise

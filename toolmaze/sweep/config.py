@@ -5,48 +5,27 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 
 from toolmaze.errors import UserError
 from toolmaze.llm.budget import Budget
 from toolmaze.paths import DATA
-from toolmaze.records import REFERENCE_AGENTS, ErrorHelp, Json, ModelSettings, Start
-from toolmaze.settings import Real, Settings, Whole, as_list, setting
+from toolmaze.records import REFERENCE_AGENTS, ErrorHelp, Json, Record, Start
+from toolmaze.settings import Real, Settings, Whole, as_list, located, setting
 from toolmaze.suites import Selection
-from toolmaze.sweep.entries import (
-    Label,
-    Model,
-    NamedAgent,
-    Prompt,
-    agents_in,
-    is_file,
-    located,
-    located_code,
-    prompts_in,
-)
+from toolmaze.sweep.entries import Label, Model, NamedAgent, Prompt, PromptEntry
 from toolmaze.text.files import MAX_YAML_MEGABYTES, read_text, read_yaml
-from toolmaze.text.parsing import is_nothing, items, known_keys, one_line, whole_number, word
+from toolmaze.text.parsing import is_nothing, items, one_line, word
 
 FORMAT = 1
 CONFIGS = DATA / "configs"
-RUNS = Path("runs")
 ROLES = ("critic", "judge")  # the models that help beside the player
 MODEL_SETTINGS = [name for name, field in Model.model_fields.items() if field.description]
 OF_SERVER = ("api_base", "api_key_env", "price")  # those that each role also has as keywords
 CAPS = ("max_cost", "max_total_tokens")
 BLANK_CAP = "{} is blank, which would mean no cap. Give an amount, or remove it."
-
-_ALIASES = {
-    "version": "format",
-    "model": "models",
-    "agent": "agents",
-    "reference_agents": "agents",
-    "prompt": "prompts",
-    "guard": "guards",
-    "guard_sets": "guards",
-}
 
 
 def _names(given: Any, joiner: str) -> tuple[str, ...]:
@@ -54,15 +33,20 @@ def _names(given: Any, joiner: str) -> tuple[str, ...]:
     return tuple(sorted({word(name).replace("_", joiner) for name in names if not is_nothing(name)}))
 
 
-def _folder(info: ValidationInfo) -> Path | None:
-    """That of the config's file."""
-    return (info.context or {}).get("folder")
-
-
 class Config(Settings):
     """Every model plays every scenario under each prompt, guard set and kind of error help."""
 
-    format: Annotated[Literal[1], BeforeValidator(whole_number)] = 1
+    ALIASES: ClassVar = {
+        "version": "format",
+        "model": "models",
+        "agent": "agents",
+        "reference_agents": "agents",
+        "prompt": "prompts",
+        "guard": "guards",
+        "guard_sets": "guards",
+    }
+
+    format: Whole = Field(FORMAT, ge=1, le=FORMAT)
     name: str = "run"
     selection: Selection = Selection()
     models: tuple[Model, ...] = setting((), "NAME", "a litellm name, or local/<hub name>")
@@ -93,37 +77,18 @@ class Config(Settings):
     preflight: bool = setting(True, "", "two test calls go to each server before the run")
     scheduler: str | None = setting(None, "ADDRESS", "make the model calls on this Dask scheduler's workers")
 
-    @model_validator(mode="before")
     @classmethod
-    def _as_typed(cls, given: Any) -> Any:
-        if isinstance(given, dict):  # first, since a newer format may have keys that are unknown here
-            for key, value in given.items():
-                if word(key) in ("format", "version") and str(value).isdecimal() and int(value) > FORMAT:
-                    raise ValueError(f"it has format {value}, newer than {FORMAT}. Upgrade ToolMaze.")
-        fields = known_keys(given, [*cls.model_fields, *Selection.model_fields], _ALIASES)
-        fields = {key: value for key, value in fields.items() if value is not None}
+    def _tidied(cls, given: Json) -> Json:
+        # First, since a newer format may have keys that are unknown here.
+        if isinstance(given.get("format"), int) and given["format"] > FORMAT:
+            raise ValueError(f"it has format {given['format']}, newer than {FORMAT}. Upgrade ToolMaze.")
         for cap in CAPS:
-            if isinstance(fields.get(cap), str) and not fields[cap].strip():
+            if given.get(cap) == "":
                 raise ValueError(BLANK_CAP.format(cap))
-        loose = {key: fields.pop(key) for key in Selection.model_fields if key in fields}
-        if loose and "selection" in fields:
+        loose = {key: given.pop(key) for key in Selection.model_fields if key in given}
+        if loose and given.get("selection"):
             raise ValueError(f"move '{next(iter(loose))}' under 'selection'")
-        return {"selection": loose} | fields
-
-    @field_validator("selection", mode="before")
-    @classmethod
-    def _selection(cls, given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, Selection):
-            return given
-        fields = known_keys({"suite": given} if isinstance(given, str) else given, Selection.model_fields)
-        fields = {key: value for key, value in fields.items() if value is not None}
-        if isinstance(fields.get("suite"), str):
-            fields["suite"] = located_code(fields["suite"], _folder(info))
-        if "file" in fields:
-            fields["file"] = located(fields["file"], _folder(info))
-        if corpus := fields.get("corpus"):
-            fields["corpus"] = [located(path, _folder(info)) for path in as_list(corpus)]
-        return fields
+        return given | {"selection": given.get("selection") or loose}
 
     @field_validator("name", mode="before")
     @classmethod
@@ -133,15 +98,17 @@ class Config(Settings):
             raise ValueError("it names a folder, so use up to 100 letters, digits, dots and dashes")
         return name
 
-    @field_validator("models", mode="before")
+    @field_validator("models", "agents", mode="before")
     @classmethod
-    def _models(cls, given: Any) -> list[Any]:
-        return items(given)
+    def _players(cls, given: Any) -> list[Any]:
+        is_path = isinstance(given, str) and ".py:" in given  # which may hold spaces
+        return [given] if is_path else items(given)
 
-    @field_validator("agents", "prompts", mode="before")
+    @field_validator("prompts", mode="before")
     @classmethod
-    def _entries(cls, given: Any, info: ValidationInfo) -> Any:
-        return (agents_in if info.field_name == "agents" else prompts_in)(given, _folder(info))
+    def _prompts(cls, given: Any, info: ValidationInfo) -> list[Prompt]:
+        read = (PromptEntry.model_validate(item, context=info.context).read(info) for item in as_list(given))
+        return list({prompt.name: prompt for prompt in read}.values()) or [Prompt()]
 
     @field_validator("against", mode="before")
     @classmethod
@@ -153,7 +120,7 @@ class Config(Settings):
     def _sizes(cls, given: Any, info: ValidationInfo) -> dict[str, float]:
         from toolmaze.analysis.sizes import given_sizes  # pandas is slow to import
 
-        return given_sizes(located(given, _folder(info)) if isinstance(given, str) else given)
+        return given_sizes(located(given, info) if isinstance(given, str) else given)
 
     @field_validator("guards", "error_help", mode="before")
     @classmethod
@@ -163,18 +130,8 @@ class Config(Settings):
         return list(dict.fromkeys(_names(item, joiner) for item in items(given, "[,;]"))) or [()]
 
     @property
-    def needs_models(self) -> bool:
-        """Whether it says `models: []`, which leaves them to be named when it is run."""
-        return "models" in self.model_fields_set and not self.models
-
-    @property
     def own_agents(self) -> list[str]:
-        return [agent.name for agent in self.agents if agent.name not in REFERENCE_AGENTS]
-
-    @property
-    def has_subjects(self) -> bool:
-        """Whether anyone plays who is not a reference agent."""
-        return bool(self.models or self.own_agents)
+        return sorted({agent.name for agent in self.agents} - set(REFERENCE_AGENTS))
 
     @property
     def all_models(self) -> list[Model]:
@@ -189,22 +146,11 @@ class Config(Settings):
     @property
     def out(self) -> Path:
         """The run folder, unless another is given."""
-        return RUNS / self.name
-
-
-def validated(fields: Any, path: Path | None = None) -> Config:
-    try:
-        return Config.model_validate(fields, context={"folder": path and path.parent})
-    except ValidationError as error:
-        raise UserError(f"{path}: {one_line(error)}" if path else one_line(error)) from None
+        return Path("runs", self.name)
 
 
 def config_of(
-    model: str | ModelSettings | Sequence[str] | None = None,
-    agent: str | Sequence[str] | None = None,
-    guards: str | Sequence[str] = (),
-    error_help: str | Sequence[str] = (),
-    **settings: Any,
+    model: Any = None, agent: Any = None, guards: Any = (), error_help: Any = (), **settings: Any
 ) -> Config:
     """The config of one command or call. `guards` is one set, and a model's settings stand beside the rest.
 
@@ -216,42 +162,39 @@ def config_of(
     if own and not (model or settings.get("judge")):
         raise UserError(f"'{next(iter(own))}' is a model's setting, and an agent takes none. Remove it.")
     models = [_with_settings(one, own) for one in as_list(model or ())]
-    if not model and own:
-        settings["judge"] = _with_settings(settings["judge"], own)
-    elif any(settings.get("judge") == one.get("name") for one in models):  # it is on the same server
-        settings["judge"] = _with_settings(
-            settings["judge"], {key: own[key] for key in OF_SERVER if key in own}
-        )
+    judge = settings.get("judge")
+    if own and not model:
+        settings["judge"] = _with_settings(judge, own)
+    elif any(judge == one.get("name") for one in models):  # it is on the same server
+        settings["judge"] = _with_settings(judge, {key: own[key] for key in OF_SERVER if key in own})
     for role in ROLES:
         if its := {key: settings.pop(f"{role}_{key}") for key in OF_SERVER if f"{role}_{key}" in settings}:
             if not settings.get(role):
-                raise UserError(
-                    f"'{role}_{min(its)}' is a setting of the {role}. Name its model with --{role}."
-                )
+                raise UserError(f"'{role}_{min(its)}' is a setting of the {role}. Name it with --{role}.")
             settings[role] = _with_settings(settings[role], its)
-    players = {"models": models or None, "agents": agent}
-    return validated(players | {"guards": [guards], "error_help": [error_help]} | settings)
+    fixed = {"models": models or None, "agents": agent, "guards": [guards], "error_help": [error_help]}
+    return Config.of(**fixed | settings)
 
 
 def _with_settings(model: Any, settings: Json) -> Any:
-    if isinstance(model, ModelSettings):
+    if isinstance(model, Record):
         model = model.model_dump(exclude_unset=True)
     return (model if isinstance(model, dict) else {"name": model}) | settings
 
 
-def _find(name_or_path: str | Path) -> Path:
-    shipped = {path.stem: path for path in sorted(CONFIGS.glob("*.yaml"))}
-    if is_file(path := located(name_or_path, None)):
-        return Path(path)
-    if (name := str(name_or_path).strip().lower()) in shipped:
-        return shipped[name]
-    raise UserError(f"There is no config '{name_or_path}'. Give a YAML file, or one of {', '.join(shipped)}.")
-
-
 def _read(name_or_path: str | Path) -> Config:
-    path = _find(name_or_path)
-    fields = read_yaml(path)
-    config = validated(fields, path)
+    shipped = {path.stem: path for path in sorted(CONFIGS.glob("*.yaml"))}
+    path = Path(os.path.expanduser(name_or_path))  # noqa: PTH111 (Path's own raises on an unknown user)
+    if not os.path.isfile(path):  # noqa: PTH113 (and on an overlong name)
+        if (name := str(name_or_path).strip().lower()) not in shipped:
+            raise UserError(f"There is no config '{path}'. Give a YAML file, or one of {', '.join(shipped)}.")
+        path = shipped[name]
+    if not isinstance(fields := read_yaml(path), dict):
+        raise UserError(f"{path}: write settings as `key: value` lines.")
+    try:
+        config = Config.model_validate(fields, context={"folder": path.parent})
+    except ValidationError as error:
+        raise UserError(f"{path}: {one_line(error)}") from None
     for key, value in fields.items():
         # YAML reads a blank and a deliberate `null` alike, so the text must tell them apart.
         blank = rf"(?m)^[^#\n]*{re.escape(str(key))}\W?[ \t]*:[ \t]*($|[#,}}])"
@@ -268,4 +211,4 @@ def load_config(config: Config | str | Path, models: str | Sequence[str] | None 
     chosen: list[Model | str] = []
     for name in names:  # a model that the config describes keeps its settings
         chosen += [model for model in config.models if name in (model.name, model.label)] or [name]
-    return config.model_copy(update={"models": validated({"models": chosen}).models})
+    return config.model_copy(update={"models": Config.of(models=chosen).models})

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,10 +14,10 @@ from toolmaze.agents.play import play
 from toolmaze.llm import count_tokens
 from toolmaze.llm.budget import Budget
 from toolmaze.prompts import system_prompt
-from toolmaze.records import Episode, ModelSettings, Scenario, Trial
+from toolmaze.records import Episode, ModelSettings, Trial
 from toolmaze.registry import family_of
-from toolmaze.store import RunFolder, is_run_folder
 from toolmaze.sweep.grid import Sweep, is_unread
+from toolmaze.text.english import counted
 from toolmaze.threads import on_thread
 from toolmaze.toolbox import GIVE_UP_SPEC
 
@@ -83,24 +82,14 @@ def _calls(trial: Trial, model: ModelSettings, stand_in: Episode) -> Iterator[_C
 
 async def _stand_in(trial: Trial, played: dict[str, Episode]) -> Episode | None:
     """The trial as a script plays it, if its family has one."""
-    name = next((name for name in STAND_INS if name in family_of(trial.scenario).agents), None)
-    if name is None:
+    if not (names := [name for name in STAND_INS if name in family_of(trial.scenario).agents]):
         return None
-    scripted = Trial(
-        scenario=trial.scenario,
-        agent=name,
-        guards=tuple(guard for guard in trial.guards if guard != "critic"),
-        error_help=trial.error_help,
-        limits=trial.limits,
-        start=trial.start,
-    )
+    guards = tuple(guard for guard in trial.guards if guard != "critic")
+    alike = {name: getattr(trial, name) for name in ("scenario", "error_help", "limits", "start")}
+    scripted = Trial(agent=names[0], guards=guards, **alike)
     if scripted.id not in played:
         played[scripted.id] = await play(scripted)
     return played[scripted.id]
-
-
-def _most_steps(trial: Trial, sweep: Sweep) -> int:
-    return sweep.config.max_steps or family_of(trial.scenario).step_limit(None) or trial.max_steps
 
 
 async def _rows_of_players(sweep: Sweep, done: set[str]) -> list[_Row]:
@@ -117,7 +106,8 @@ async def _rows_of_players(sweep: Sweep, done: set[str]) -> list[_Row]:
                 if not trial.model:
                     continue
                 if is_left:
-                    row.calls_at_most += _most_steps(trial, sweep) * (2 if "critic" in trial.guards else 1)
+                    limit = sweep.config.max_steps or family_of(trial.scenario).step_limit(None)
+                    row.calls_at_most += (limit or trial.max_steps) * (2 if "critic" in trial.guards else 1)
                 if stand_in := await _stand_in(trial, played):
                     for call in _calls(trial, trial.model, stand_in):
                         if is_left:
@@ -128,13 +118,13 @@ async def _rows_of_players(sweep: Sweep, done: set[str]) -> list[_Row]:
     return rows
 
 
-def _row_of_judge(sweep: Sweep, judge: ModelSettings, folder: RunFolder | None, done: set[str]) -> _Row:
+def _row_of_judge(sweep: Sweep, judge: ModelSettings, done: set[str]) -> _Row:
     """One call for each episode that is left to play, or whose answer is stored and unread."""
     row, budget = _Row(f"{judge.name} (judge)"), sweep.config.budget
     for task in sweep.scenarios.tasks():
         for trial in (trial for player in sweep.players for trial in player.trials(task)):
             row.episodes += 1
-            stored = folder.episode(trial.id) if folder and trial.id in done else None
+            stored = sweep.folder.episode(trial.id) if sweep.folder and trial.id in done else None
             if stored is None or is_unread(stored, judge):
                 answer = _tokens(stored.answer or "") if stored else ANSWER_TOKENS
                 read = _tokens(INSTRUCTIONS) + _tokens(trial.scenario.request) + answer
@@ -144,29 +134,26 @@ def _row_of_judge(sweep: Sweep, judge: ModelSettings, folder: RunFolder | None, 
     return row
 
 
-def estimate(sweep: Sweep, out: str | Path | None) -> pd.DataFrame:
+def estimate(sweep: Sweep) -> pd.DataFrame:
     """One row for each player, and one for the judge."""
-    folder = RunFolder(out) if out and is_run_folder(out) else None
-    done = folder.scored_ids() if folder else set()
+    done = sweep.folder.scored_ids() if sweep.folder else set()
     rows = on_thread(_rows_of_players(sweep, done))
     if sweep.judge:
-        rows.append(_row_of_judge(sweep, sweep.judge, folder, done))
+        rows.append(_row_of_judge(sweep, sweep.judge, done))
     return pd.DataFrame(map(asdict, rows))
 
 
 def previews(sweep: Sweep) -> Iterator[str]:
     """What a family wants known before its tasks are played, such as the real tools that they would call."""
-
-    def own(suite: str) -> Iterator[Scenario]:
-        return (one for task in sweep.scenarios.tasks() for one in task if one.suite == suite)
-
-    examples = sweep.scenarios.examples.items()
-    return filter(None, (family_of(example).preview(own(suite)) for suite, example in examples))
+    for suite, example in sweep.scenarios.examples.items():
+        own = (one for task in sweep.scenarios.tasks() for one in task if one.suite == suite)
+        if preview := family_of(example).preview(own):
+            yield preview
 
 
 def in_words(table: pd.DataFrame) -> Iterator[str]:
     for row in table.to_dict("records"):
-        yield f"{row['model']}: {row['to_run']:,} of {row['episodes']:,} episodes to run"
+        yield f"{row['model']}: {row['to_run']:,} of {counted(row['episodes'], 'episode')} to run"
         if pd.isna(row["calls"]):
             yield f"  calls   at most {row['calls_at_most']:,}; no script plays these tasks to tell more"
         elif row["calls_alone"]:

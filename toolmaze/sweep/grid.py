@@ -8,11 +8,10 @@ from pathlib import Path
 
 from toolmaze.agents.custom import Agent
 from toolmaze.agents.guarding import guard_versions
-from toolmaze.agents.judge import MAX_TOKENS, TEMPERATURE
 from toolmaze.llm import effective_settings
 from toolmaze.records import MODEL_AGENT, REFERENCE_AGENTS, Episode, Json, ModelSettings, Scenario, Trial
 from toolmaze.registry import family_of, suite_of
-from toolmaze.store import Condition, Writer
+from toolmaze.store import Condition, Manifest, RunFolder, Writer
 from toolmaze.sweep.config import Config
 from toolmaze.sweep.entries import Model, Prompt
 from toolmaze.sweep.progress import say
@@ -34,9 +33,13 @@ class Player:
     conditions: list[Condition] = field(default_factory=list)
 
     @property
+    def is_context(self) -> bool:
+        """Whether it is a reference agent beside a model or a user's agent."""
+        return self.is_scripted and bool(self.config.models or self.config.own_agents)
+
+    @property
     def label(self) -> str | None:
-        is_context = self.is_scripted and self.config.has_subjects
-        return self.own_label or (None if is_context else self.config.label)
+        return self.own_label or (None if self.is_context else self.config.label)
 
     @property
     def name(self) -> str:
@@ -116,10 +119,6 @@ def distinct(models: Iterable[ModelSettings]) -> list[ModelSettings]:
     return list({model.model_dump_json(): model for model in models}.values())
 
 
-def judge_of(config: Config) -> ModelSettings | None:
-    return effective_settings(config.judge.settings(TEMPERATURE, MAX_TOKENS)) if config.judge else None
-
-
 def is_unread(episode: Episode, judge: ModelSettings) -> bool:
     return episode.outcome == "answered" and not (episode.reading and episode.reading.model == judge)
 
@@ -130,6 +129,7 @@ class Sweep:
 
     config: Config
     scenarios: Scenarios
+    folder: RunFolder | None  # the one that it resumes
     players: list[Player]
     versions: list[Version]  # of the users' agents and suites in it
     judge: ModelSettings | None
@@ -143,38 +143,36 @@ class Sweep:
     def writing(self, out: str | Path) -> Iterator[Writer]:
         """Opens the run folder, records what may change without a rerun, and says what runs anew and why."""
         with Writer(out) as writer:
-            lines = self._describe(writer) + [version.announce(writer) for version in self.versions]
-            for line in dict.fromkeys(filter(None, lines)):
+            for line in dict.fromkeys(filter(None, self._news(writer.manifest))):
                 say(line)
+            self._describe(writer)
             try:
                 yield writer
             finally:
                 for version in self.versions:
                     version.save(writer, at_end=True)
 
-    def _describe(self, writer: Writer) -> list[str | None]:
-        config, manifest = self.config, writer.manifest
-        labels, lines = dict(manifest.labels), []
+    def _news(self, manifest: Manifest) -> Iterator[str | None]:
         for player in self.players:
             for condition in player.conditions:
-                key = condition.id
-                lines.append(what_changed(condition, manifest))
-                if label := player.label:
-                    if key in manifest.conditions and (old := labels.get(key, condition.name)) != label:
-                        lines.append(f"Nothing in {old} changed, so its results are now called {label}.")
-                    labels[key] = label
-        moved, addresses = dict(manifest.moved), dict(manifest.inherited_addresses)
-        for model in config.all_models:
-            if model.api_base and model.moved_to:
-                moved[model.moved_to] = model.api_base
-            elif not model.api_base and model.name in addresses:
-                addresses[model.name] = model.moved_to or ""
-        writer.update(
-            labels=labels,
-            prompt_labels=manifest.prompt_labels
-            | {one.name: one.label for one in config.prompts if one.label},
-            sizes=manifest.sizes | config.sizes,
-            moved=moved,
-            inherited_addresses=addresses,
+                old = manifest.labels.get(condition.id, condition.name)
+                if condition.id not in manifest.conditions:
+                    yield what_changed(condition, manifest)
+                elif player.label not in (None, old):
+                    yield f"Nothing in {old} changed, so its results are now called {player.label}."
+        yield from (version.news for version in self.versions)
+
+    def _describe(self, writer: Writer) -> None:
+        config, models, inherited = self.config, self.config.all_models, writer.manifest.inherited_addresses
+        writer.merge(
+            labels={one.id: who.label for who in self.players for one in who.conditions if who.label},
+            prompt_labels={prompt.name: prompt.label for prompt in config.prompts if prompt.label},
+            version_names={version.value: version.title for version in self.versions if version.value},
+            sizes=config.sizes,
+            moved={one.moved_to: one.api_base for one in models if one.api_base and one.moved_to},
+            inherited_addresses={
+                one.name: one.moved_to or "" for one in models if not one.api_base and one.name in inherited
+            },
         )
-        return lines
+        for version in self.versions:
+            version.save(writer)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from toolmaze.agents.custom import Agent
 from toolmaze.agents.guarding import check_guards
+from toolmaze.agents.judge import MAX_TOKENS, TEMPERATURE
 from toolmaze.agents.play import check_trial, named_agent
 from toolmaze.errors import UserError
+from toolmaze.llm import effective_settings
 from toolmaze.llm.credentials import refuse_secrets
 from toolmaze.llm.models import check_usable
 from toolmaze.loading import watched_while_playing
@@ -17,8 +18,7 @@ from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import Manifest, RunFolder, is_run_folder
 from toolmaze.suites import Selection
 from toolmaze.sweep.config import Config
-from toolmaze.sweep.entries import NamedAgent
-from toolmaze.sweep.grid import Player, Sweep, distinct, is_unread, judge_of
+from toolmaze.sweep.grid import Player, Sweep, distinct, is_unread
 from toolmaze.sweep.resuming import Version, stored_agent_name, with_stored_spellings
 from toolmaze.sweep.scenarios import Scenarios
 from toolmaze.sweep.servers import ServerSettings
@@ -48,18 +48,22 @@ def prepared(
     folder = RunFolder(out) if out and is_run_folder(out) else None
     manifest = folder.manifest if folder else None
     config = with_stored_spellings(config, manifest)
-    players = [_agent_player(config, manifest, named, agent) for named in config.agents]
-    players += [Player(config, model, own_label=model.label) for model in config.models]
+    players = list(_players(config, manifest, agent))
+    judge = effective_settings(config.judge.settings(TEMPERATURE, MAX_TOKENS)) if config.judge else None
     with ExitStack() as held:
-        scenarios = held.enter_context(
-            closing(Scenarios(config.selection if source is None else source, folder))
-        )
-        scenarios.begin()
+        scenarios = Scenarios(config.selection if source is None else source, folder)
+        held.enter_context(closing(scenarios)).begin()
+        users_code: dict[tuple[str, str], object] = {
+            ("agent", player.agent): player.function for player in players if player.function
+        }
+        for suite, example in scenarios.examples.items():
+            if not is_shipped(family := family_of(example)):
+                users_code["family", suite] = family
         versions = []
-        if users_code := list(_users_code(players, scenarios)):  # watching slows all Python code a little
+        if users_code:  # watching slows all Python code a little
             activity = held.enter_context(watched_while_playing())
-            versions = [Version(*code, folder, activity) for code in users_code]
-        sweep = Sweep(config, scenarios, players, versions, judge_of(config))
+            versions = [Version(*key, code, folder, activity) for key, code in users_code.items()]
+        sweep = Sweep(config, scenarios, folder, players, versions, judge)
         _choose_conditions(sweep)
         # An outside agent connects once for each episode, and must be told when none is left.
         if versions and play_again and agent is not outside_agent and folder and _is_finished(sweep, folder):
@@ -72,7 +76,7 @@ def prepared(
 
 
 def _check_factors(config: Config, agent: Agent | None) -> None:
-    if config.needs_models:
+    if "models" in config.model_fields_set and not config.models:
         raise UserError(f"The config {config.name} names no model. Give one: MODELS=NAME, or --models NAME.")
     if not config.models and not config.agents:
         raise UserError("Nobody is named to play. Add `models` or `agents` to the config.")
@@ -96,25 +100,15 @@ def _check_factors(config: Config, agent: Agent | None) -> None:
         raise UserError("A critic's model is given, but not its guard. Add --guard critic, or remove it.")
 
 
-def _agent_player(
-    config: Config, manifest: Manifest | None, named: NamedAgent, given: Agent | None
-) -> Player:
+def _players(config: Config, manifest: Manifest | None, given: Agent | None) -> Iterator[Player]:
     """An agent is loaded once, so that an edit during the run cannot change who plays."""
-    name = named.name
-    player = Player(config, agent=name, own_label=named.label)
-    if given is None and name not in (*REFERENCE_AGENTS, MODEL_AGENT):
-        player.function, player.agent = named_agent(name), stored_agent_name(name, manifest)
-    elif given is not outside_agent:
-        player.function = given
-    return player
-
-
-def _users_code(players: list[Player], scenarios: Scenarios) -> Iterator[tuple[str, str, Any]]:
-    for name, function in {player.agent: player.function for player in players if player.function}.items():
-        yield "agent", name, function
-    for suite, example in scenarios.examples.items():
-        if not is_shipped(family := family_of(example)):
-            yield "family", suite, family
+    for named in config.agents:
+        name, function = named.name, None if given is outside_agent else given
+        if given is None and name not in (*REFERENCE_AGENTS, MODEL_AGENT):
+            name, function = stored_agent_name(name, manifest), named_agent(name)
+        yield Player(config, agent=name, function=function, own_label=named.label)
+    for model in config.models:
+        yield Player(config, model, own_label=model.label)
 
 
 def _choose_conditions(sweep: Sweep) -> None:
@@ -135,8 +129,8 @@ def _is_finished(sweep: Sweep, folder: RunFolder) -> bool:
 
 
 def _check_trials(sweep: Sweep, agent: Agent | None) -> None:
-    for example in sweep.scenarios.examples.values():
-        family_of(example).require()
+    for family in sweep.scenarios.families:
+        family.require()
     for player in sweep.players:
         for condition in player.conditions:
             trial = condition.trial(sweep.scenarios.examples[condition.suite])

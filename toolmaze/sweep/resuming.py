@@ -34,7 +34,7 @@ class Version:
     ) -> None:
         self.part, self.name = part, name
         self.is_new = False
-        self._news = ""
+        self.news = ""  # what the user should be told
         self._names = folder.manifest.version_names if folder else {}
         conditions = folder.manifest.conditions.values() if folder else ()
         # Format 1 recorded no version, which is the value "" here.
@@ -42,7 +42,7 @@ class Version:
         self._saved: Json | None = None
         self._files: UserFiles | None = None
         if (declared := getattr(subject, "toolmaze_version", None)) is not None:
-            self.value, self._title = content_id(repr(str(declared)))[:12], str(declared)
+            self.value, self.title = content_id(repr(str(declared)))[:12], str(declared)
             return
         self._subject, self._activity = subject, activity
         self._files = UserFiles(subject, activity)
@@ -50,14 +50,14 @@ class Version:
             self._begin("")
             return
         self.value = self._earlier[-1]
-        self._title = self._names.get(self.value, str(len(self._earlier)))
+        self.title = self._names.get(self.value, str(len(self._earlier)))
         stored = _read_records(folder.path).get(self._key)
         if stored and self._files.matches(stored):
             self._files.go_on_from(stored)
         elif stored or self.value in self._names:
             self._begin(f"The files or settings of {name} have changed")
         else:
-            self._news = f"An older ToolMaze began this run, so {name} is taken to be unchanged since then."
+            self.news = f"An older ToolMaze began this run, so {name} is taken to be unchanged since then."
 
     @property
     def first(self) -> str:
@@ -77,21 +77,14 @@ class Version:
         if self._files and not self.is_new:
             self._files = UserFiles(self._subject, self._activity)
             self._begin(f"The run is finished, and {self.name} may have changed")
-            self._news += f" To reuse them instead, {_HOW_TO_DECLARE[self.part]}."
+            self.news += f" To reuse them instead, {_HOW_TO_DECLARE[self.part]}."
 
     def _begin(self, why: str) -> None:
         # Random, so that two folders never take their unversioned code for the same.
-        self.value, self._title = uuid.uuid4().hex[:12], str(len(self._earlier) + 1)
+        self.value, self.title = uuid.uuid4().hex[:12], str(len(self._earlier) + 1)
         self.is_new = True
         if why:
-            self._news = f"{why}, so it is played again as version {self._title}. The old results are kept."
-
-    def announce(self, writer: Writer) -> str:
-        """Records the version in the folder, and gives what the user should be told of it."""
-        if self.value:
-            writer.update(version_names=writer.manifest.version_names | {self.value: self._title})
-        self.save(writer)
-        return self._news
+            self.news = f"{why}, so it is played again as version {self.title}. The old results are kept."
 
     def save(self, writer: Writer, at_end: bool = False) -> None:
         """Keeps the record of the user's files up to date, since the run may be killed at any time."""
@@ -137,24 +130,19 @@ def with_stored_spellings(config: Config, manifest: Manifest | None) -> Config:
             if name := _inherits(model.name, now, manifest):
                 return model.model_copy(update={"name": name, "moved_to": now})
             model = model.model_copy(update={"api_base": now})
-        elif (
-            model.name,
-            model.api_base,
-        ) not in known:  # "${URL}" is another server when the variable changes
+        elif (model.name, model.api_base) not in known:  # "${URL}" is whichever server the variable names
             model = model.model_copy(update={"api_base": with_its_host(model.api_base)})
-        addresses = [model.moved_from or model.api_base]
-        if not model.moved_from and _address(model.api_base) in moved:
-            addresses.append(moved[_address(model.api_base)])
-        for address in addresses:
-            fits = [
-                one
-                for one in known
-                if _address(one[1]) == _address(address) and _same_name(one[0], model.name)
-            ]
-            if fits:
-                name, stored = (model.name, address) if (model.name, address) in fits else fits[0]
-                now = model.api_base if _address(stored) != _address(model.api_base) else None
-                return model.model_copy(update={"name": name, "api_base": stored, "moved_to": now})
+        here = model.moved_from or model.api_base
+        fits = [
+            (name, stored)
+            for address in (here, moved.get(_address(here), here))
+            for name, stored in known
+            if _address(stored) == _address(address) and _same_name(name, model.name)
+        ]
+        if fits:
+            name, stored = (model.name, here) if (model.name, here) in fits else fits[0]
+            now = model.api_base if _address(stored) != _address(model.api_base) else None
+            return model.model_copy(update={"name": name, "api_base": stored, "moved_to": now})
         if model.moved_from:
             raise UserError(f"This run never had {model.name} at the address of --moved-from. Check both.")
         known.append((model.name, model.api_base))
@@ -172,9 +160,7 @@ def _inherits(name: str, address: str | None, manifest: Manifest | None) -> str 
             if first is None or _address(first) == _address(address):
                 return stored
             if not address:
-                raise UserError(
-                    f"This run had {name} at another address. Set that again, or use a new folder."
-                )
+                raise UserError(f"This run had {name} at another address. Set that, or use a new folder.")
     return None
 
 
@@ -191,27 +177,20 @@ def _place(agent: str) -> tuple[Path, str]:
     return Path(source if source.endswith(".py") else f"{source.replace('.', '/')}.py").resolve(), attribute
 
 
-def _but(condition: Condition, *fields: str) -> object:
-    return condition.model_dump(exclude=set(fields))
-
-
 def what_changed(new: Condition, manifest: Manifest) -> str | None:
-    """A line for a condition that differs from one of the folder only in what its name does not show."""
-    if new.id in manifest.conditions:
-        return None
-    anew, prompt = "so it runs as a new condition", ("prompt", "prompt_text")
-    for stored in reversed(manifest.conditions.values()):
-        if _but(stored, "code") == _but(new, "code"):
-            parts = {part for part, _ in stored.code.items() ^ new.code.items()} - {"agent", "family"}
-            if changed := ", ".join(sorted(parts)):  # a user's own code has a line of its own
-                return f"The guards of {new.name} changed ({changed}), {anew}. The old results are kept."
-            return None
-        if new.prompt_text and stored.prompt_text and _but(stored, *prompt) == _but(new, *prompt):
-            return f"{new.name} has a prompt with a new text, {anew}. The old results are kept."
-        if stored.model_dump(exclude={"model": {"api_base"}}) == new.model_dump(
-            exclude={"model": {"api_base"}}
-        ):
-            return (
-                f"{new.name} has a new address, {anew}. If its server only moved, use --moved-from OLD_URL."
-            )
+    """A line for a new condition that differs from one of the folder only in what its name does not show."""
+
+    def differs_only(old: Condition, where: Any) -> bool:
+        return old.model_dump(exclude=where) == new.model_dump(exclude=where)
+
+    anew = "so it runs as a new condition. The old results are kept."
+    for old in reversed(manifest.conditions.values()):
+        if differs_only(old, {"code"}):
+            # A user's own code has a line of its own.
+            parts = {part for part, _ in old.code.items() ^ new.code.items()} - {"agent", "family"}
+            return f"The guards of {new.name} changed ({', '.join(sorted(parts))}), {anew}" if parts else None
+        if new.prompt_text and old.prompt_text and differs_only(old, {"prompt", "prompt_text"}):
+            return f"{new.name} has a prompt with a new text, {anew}"
+        if differs_only(old, {"model": {"api_base"}}):
+            return f"{new.name} has a new address, {anew} If its server only moved, use --moved-from OLD_URL."
     return None

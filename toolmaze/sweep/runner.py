@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from toolmaze.agents.judge import read_answer
 from toolmaze.agents.play import play
@@ -22,10 +23,10 @@ from toolmaze.scoring import with_verdict
 from toolmaze.secrets import episode_without_secrets
 from toolmaze.store import Writer
 from toolmaze.sweep.early_failures import EarlyFailures
-from toolmaze.sweep.grid import Player, Sweep, distinct, is_unread
-from toolmaze.sweep.payments import Payments
-from toolmaze.sweep.progress import Bar, Tally, say
-from toolmaze.sweep.servers import Servers, server_of
+from toolmaze.sweep.grid import Player, Sweep, is_unread
+from toolmaze.sweep.payments import Witness
+from toolmaze.sweep.progress import Bar, say
+from toolmaze.sweep.servers import Servers, ServerSettings, server_of
 from toolmaze.sweep.worklist import Worklist
 from toolmaze.threads import off_loop
 from toolmaze.toolbox import GIVE_UP_SPEC
@@ -60,33 +61,51 @@ async def _as_another_sample(complete: Complete, request: Request) -> Reply:
 
 
 class Runner:
-    def __init__(
-        self, sweep: Sweep, writer: Writer, payments: Payments, servers: Servers, tally: Tally
-    ) -> None:
-        self._sweep, self._writer, self._servers, self._tally = sweep, writer, servers, tally
-        self._config = config = sweep.config
+    def __init__(self, sweep: Sweep, writer: Writer, witness: Witness, worklists: list[Worklist]) -> None:
+        self._sweep, self._config, self._writer = sweep, sweep.config, writer
+        self.worklists, self.judge = worklists, sweep.judge
+        self.outcomes: Counter[str] = Counter()  # of this command's episodes
+        self.last_error = ""
+        self.read = self.unread = 0  # answers that the judge read, and that its provider failed on
+        self._servers = Servers(ServerSettings.of(sweep.config))
         self._client = Client(
             writer,
-            config.budget,
-            servers.complete,
-            concurrency=config.concurrency,
-            max_retries=config.max_retries,
-            rpm=config.rpm,
-            tpm=config.tpm,
-            share=config.share,
-            witness=payments,
+            sweep.config.budget,
+            lambda request: self._servers.complete(request),  # a cluster may take their place
+            witness=witness,
+            **sweep.config.model_dump(include={"concurrency", "max_retries", "rpm", "tpm", "share"}),
         )
         # Episodes on real tools may share state, whoever plays them.
-        families = map(family_of, sweep.scenarios.examples.values())
-        self._turns = {family: asyncio.Semaphore(family.at_once) for family in families if family.at_once}
+        self._turns = {one: asyncio.Semaphore(one.at_once) for one in sweep.scenarios.families if one.at_once}
         self._errors_in_a_row: Counter[str] = Counter()
-        self._bar = Bar()
-        self._on_bar: list[Worklist] = []
         self._said: set[tuple[str, str]] = set()
+        self._pending = [worklist for worklist in worklists if worklist.has_work()]
+        # Scripted episodes take no time, so beside real work they would spoil the estimate of what is left.
+        self._on_bar = [one for one in self._pending if not one.player.is_scripted] or self._pending
+        self._bar = Bar()
 
-    async def run(self, pending: list[Worklist], unread: Callable[[], Iterator[Episode]]) -> None:
+    def scored(self) -> Iterator[Episode]:
+        """The scored episodes that this command asks for, whenever they were played."""
+        return (episode for worklist in self.worklists for episode in worklist.scored())
+
+    def has_work(self) -> bool:
+        return bool(self._pending) or any(self._unread())
+
+    def _unread(self) -> Iterator[Episode]:
+        if self.judge:
+            yield from (episode for episode in self.scored() if is_unread(episode, self.judge))
+
+    async def run(self, dask_client: Any) -> None:
         """Plays the pending trials, and then has the judge read. Raises whatever stopped it early."""
-        work = asyncio.create_task(self._guarded(self._work(pending, unread)))
+        if (scheduler := dask_client or self._config.scheduler) is None:
+            return await self._until_stopped()
+        from toolmaze.sweep.cluster import connected
+
+        async with connected(scheduler, self._servers.settings) as self._servers:
+            return await self._until_stopped()
+
+    async def _until_stopped(self) -> None:
+        work = asyncio.create_task(self._guarded(self._work()))
         work.add_done_callback(lambda _: self._client.stopped.set())
         try:
             await self._client.stopped.wait()
@@ -112,29 +131,25 @@ class Runner:
             for job in jobs:
                 group.create_task(self._guarded(job))
 
-    async def _work(self, pending: list[Worklist], unread: Callable[[], Iterator[Episode]]) -> None:
+    async def _work(self) -> None:
         # Before the plan, so that a mistyped name or address leaves no trials that cannot run.
-        await self._check_servers([worklist.player for worklist in pending])
+        await self._check_servers()
         if self._client.cause:
             return
         self._sweep.scenarios.keep_in(self._writer)
-        for worklist in pending:
+        providers: dict[str | None, list[Worklist]] = defaultdict(list)
+        for worklist in self._pending:
             worklist.plan()
-        # Scripted episodes take no time, so beside real work they would spoil the estimate of what is left.
-        self._on_bar = [worklist for worklist in pending if not worklist.player.is_scripted] or pending
-        agents = [worklist for worklist in pending if not worklist.player.model]
-        await self._in_turn(sorted(agents, key=lambda worklist: not worklist.player.is_scripted))
-        providers: dict[str, list[Worklist]] = defaultdict(list)
-        for worklist in pending:
-            if model := worklist.player.model:
-                providers[model.api_base or model.name.split("/")[0]].append(worklist)
+            model = worklist.player.model
+            providers[(model.api_base or model.name.split("/")[0]) if model else None].append(worklist)
+        await self._in_turn(sorted(providers.pop(None, []), key=lambda agent: not agent.player.is_scripted))
         await self._together(map(self._in_turn, providers.values()))
         self._bar.close()
-        if (judge := self._sweep.judge) and not self._client.cause:
+        if (judge := self.judge) and not self._client.cause:
             say(f"{judge.name} reads the answers.")
             slots = await self._start(judge) if is_local(judge) else self._config.concurrency
-            episodes = unread()
-            await self._together(self._read(episodes, judge) for _ in range(slots))
+            unread = self._unread()
+            await self._together(self._read(unread, judge) for _ in range(slots))
 
     async def _read(self, episodes: Iterator[Episode], judge: ModelSettings) -> None:
         """Several of these share the iterator. Each episode is stored again, with its reading."""
@@ -143,51 +158,42 @@ class Runner:
                 return
             read = await read_answer(episode, judge, self._client.for_payer(f"judge {episode.trial.id}"))
             if is_unread(read, judge):
-                self._tally.unread += 1
+                self.unread += 1
                 self._count_error(judge.name, "its provider gave no reply")
             else:
                 self._writer.add(with_verdict(read))
-                self._tally.read += 1
+                self.read += 1
                 self._errors_in_a_row[judge.name] = 0
 
-    async def _check_servers(self, players: list[Player]) -> None:
-        models = distinct(model for player in players for model in player.models)
-        local = list({server_of(model): model for model in models if is_local(model)}.values())
+    async def _check_servers(self) -> None:
+        servers = {server_of(model): model for one in self._pending for model in one.player.models}
         # One local server at a time fits in memory. The first to play is checked last, and stays up.
-        for model in reversed(local):
-            say(f"Loading {model.name}")
-            await self._start(model)
-            await self._preflight(model, players)
-            if model is not local[0]:
-                await self._servers.release(model)
+        models = sorted(servers.values(), key=is_local, reverse=True)[::-1]
         for model in models:
-            if not is_local(model):
-                await self._servers.start(model)
-                await self._preflight(model, players)
+            if is_local(model):
+                say(f"Loading {model.name}")
+            await self._start(model)
+            if self._config.preflight and not self._client.cause:
+                await self._preflight(model)
+            if model is not models[-1]:
                 await self._servers.release(model)
 
-    async def _preflight(self, model: ModelSettings, players: list[Player]) -> None:
-        if not self._config.preflight or self._client.cause:
-            return
+    async def _preflight(self, model: ModelSettings) -> None:
         # It must be as large as the largest first request.
         scenario = self._sweep.scenarios.largest()
-        prompts = (
-            system_prompt(one.prompt, one.prompt_text) for player in players for one in player.conditions
-        )
-        example = Example([*scenario.tools, GIVE_UP_SPEC], len(scenario.request) + max(map(len, prompts)))
-        before = self._writer.spent.calls
+        prompt = max(len(system_prompt(one.name, one.text)) for one in self._config.prompts)
+        example = Example([*scenario.tools, GIVE_UP_SPEC], len(scenario.request) + prompt)
         try:
             with suppress(CapReached):  # what costs nothing can still be played
                 await self._client.preflight(model, example)
         except ProviderError as error:
             raise Unfinished(f"{model.name} failed its preflight: {error}") from None
-        finally:
-            self._tally.preflight_calls += self._writer.spent.calls - before
 
     async def _start(self, model: ModelSettings) -> int:
-        started = await self._servers.start(model)
-        self._writer.add_provenance(model, started.provenance)
-        return started.slots
+        slots, provenance = await self._servers.start(model)
+        if is_local(model):
+            self._writer.add_provenance(model, provenance)
+        return slots
 
     async def _in_turn(self, worklists: list[Worklist]) -> None:
         for worklist in worklists:
@@ -195,8 +201,7 @@ class Runner:
                 return
             local = [model for model in worklist.player.models if is_local(model)]
             slots = [await self._start(model) for model in local]
-            if worklist in self._on_bar:
-                self._show_progress()
+            self._show_progress(worklist)
             while not self._client.cause:
                 await self._play_round(worklist, min(*slots, self._config.concurrency) if slots else None)
                 # Deciding on a round may read the whole folder, which must not stall other providers' calls.
@@ -217,9 +222,8 @@ class Runner:
         on_wait = (lambda _: None) if is_shared else room.give
         if not local_slots:
             batches = ([trial] for task in batches for trial in task)
-        early = EarlyFailures(
-            player.name, not (worklist.done or player.is_scripted or self._config.keep_going)
-        )
+        is_watched = not (worklist.done or player.is_scripted or self._config.keep_going)
+        early = EarlyFailures(player.name, is_watched)
         async with asyncio.TaskGroup() as group:
             for batch in batches:
                 await room.take()
@@ -241,34 +245,24 @@ class Runner:
             async with self._turns.get(family_of(trial.scenario)) or nullcontext():
                 if self._client.cause:
                     return
-                if not self._writer.has_episode(
-                    trial.id
-                ):  # or a resume would stop at the same trials for ever
+                if not self._writer.has_episode(trial.id):  # or each resume would stop at the same trials
                     early.start(trial)
-                episode = await play(
-                    trial, complete, agent=player.function, agent_timeout=self._config.agent_timeout
-                )
+                timeout = self._config.agent_timeout
+                episode = await play(trial, complete, agent=player.function, agent_timeout=timeout)
             if episode.detail or episode.traceback:  # these may be printed
                 episode = episode_without_secrets(episode)
-            self._warn(player, episode)
+            if episode.traceback:
+                ending = f"{episode.scenario.task_id} ended as {episode.outcome}"
+                self._say_once(player, episode.outcome, f"{ending}.\n{episode.traceback}")
+            elif episode.ignored_prompt:
+                self._say_once(player, "prompt", "it never read toolbox.prompt, so that had no effect.")
             self._keep(worklist, early.passed(episode))
             self._keep(worklist, early.decide())
 
-    def _warn(self, player: Player, episode: Episode) -> None:
-        """Says each kind of trouble once for a player."""
-        if episode.traceback:
-            kind: str = episode.outcome
-            line = f"{player.name}: {episode.scenario.task_id} ended as {kind}.\n{episode.traceback}"
-        elif episode.ignored_prompt:
-            kind = "prompt"
-            line = (
-                f"{player.name} never read toolbox.prompt or toolbox.messages, so its prompt had no effect."
-            )
-        else:
-            return
+    def _say_once(self, player: Player, kind: str, text: str) -> None:
         if (player.name, kind) not in self._said:
             self._said.add((player.name, kind))
-            say(line)
+            say(f"{player.name}: {text}")
 
     def _keep(self, worklist: Worklist, episodes: list[Episode]) -> None:
         for episode in episodes:
@@ -276,23 +270,23 @@ class Runner:
                 version.save(self._writer)
             tried_before = self._writer.has_episode(episode.trial.id)
             self._writer.add(episode)
-            self._tally.count(episode)
+            self.outcomes[episode.outcome] += 1
             if episode.outcome in UNSCORED:
                 worklist.failed.add(episode.trial.id)
+                self.last_error = episode.detail or ""
+                if not tried_before:  # trials that always fail must not keep a resume from the rest
+                    self._count_error(worklist.player.name, self.last_error)
             else:
                 worklist.done += 1
                 self._errors_in_a_row[worklist.player.name] = 0
-            if worklist in self._on_bar:
-                self._show_progress()
-            # Counting trials that always fail would keep a resume from reaching the rest.
-            if episode.outcome in UNSCORED and not tried_before:
-                self._count_error(worklist.player.name, episode.detail)
+            self._show_progress(worklist)
 
-    def _count_error(self, name: str, detail: str | None) -> None:
+    def _count_error(self, name: str, detail: str) -> None:
         self._errors_in_a_row[name] += 1
         if self._errors_in_a_row[name] >= MAX_ERRORS_IN_A_ROW:
             raise Unfinished(f"{name} failed {MAX_ERRORS_IN_A_ROW} episodes in a row: {detail}")
 
-    def _show_progress(self) -> None:
-        ended = sum(one.done + len(one.failed) for one in self._on_bar)
-        self._bar.show(ended, sum(one.total for one in self._on_bar), self._writer.spent)
+    def _show_progress(self, worklist: Worklist) -> None:
+        if worklist in self._on_bar:
+            ended = sum(one.done + len(one.failed) for one in self._on_bar)
+            self._bar.show(ended, sum(one.total for one in self._on_bar), self._writer.spent.usd)

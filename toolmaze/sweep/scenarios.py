@@ -1,19 +1,21 @@
 """A sweep's scenarios: made once, kept on disk, and read back a task at a time in the order of play."""
 
-import heapq
 import tempfile
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from toolmaze.errors import UserError
+from toolmaze.family import Family
 from toolmaze.records import Json, Scenario, content_id
-from toolmaze.registry import is_shipped, plain_name, suite_named
-from toolmaze.store import RunFolder, TaskSet, Writer
+from toolmaze.registry import family_of, is_shipped, plain_name, suite_named
+from toolmaze.store import RunFolder, Writer
+from toolmaze.store.manifest import TaskSet
 from toolmaze.store.upgrade import under_stored_name
 from toolmaze.suites import Selection, hash_of_ids
 from toolmaze.suites.selection import in_version
@@ -54,6 +56,11 @@ class Scenarios:
         self._tasks: list[_Task] = []
         self._by_key: dict[TaskKey, _Task] = {}
         self._places: Counter[str] = Counter()
+        self._ids: dict[tuple[str, int, int], list[str]] = defaultdict(list)  # by suite, version and seed
+
+    @property
+    def families(self) -> set[Family]:
+        return set(map(family_of, self.examples.values()))
 
     def begin(self) -> None:
         """Makes enough to know the `examples`."""
@@ -83,26 +90,17 @@ class Scenarios:
 
     @cached_property
     def task_sets(self) -> list[TaskSet]:
-        ids = defaultdict(list)
-        for one in self._all(outlines=True):
-            ids[one.suite, one.suite_version, one.seed].append(one.id)
-        asked = _described(self._selection) if self._selection else {}
-        return [
-            TaskSet(
-                suite=suite,
-                suite_version=version,
-                seed=seed,
-                scenarios=len(own),
-                hash=hash_of_ids(own),
-                selection=asked,
-            )
-            for (suite, version, seed), own in ids.items()
-        ]
+        self.make_all()
+        sets, asked = [], _described(self._selection) if self._selection else {}
+        for (suite, version, seed), ids in self._ids.items():
+            content: Json = {"scenarios": len(ids), "hash": hash_of_ids(ids), "selection": asked}
+            sets.append(TaskSet(suite=suite, suite_version=version, seed=seed, **content))
+        return sets
 
     def keep_in(self, writer: Writer) -> None:
         """Writes generated scenarios into the folder, so that a resume needs no generator."""
         if self._keep_as:
-            writer.add_scenarios(self._keep_as, self._all())
+            writer.add_scenarios(self._keep_as, chain.from_iterable(self.as_made()))
             self._keep_as = None
 
     def close(self) -> None:
@@ -142,10 +140,7 @@ class Scenarios:
                 seen[name] = hash(one.id)
                 yield one
             elif seen[name] != hash(one.id):
-                raise UserError(
-                    f"Two different scenarios are both {one.task_id} ({one.mode}). "
-                    "Run each into a folder of its own."
-                )
+                raise UserError(f"Two different scenarios are {one.task_id} ({one.mode}). Run them apart.")
 
     @cached_property
     def _planned_ids(self) -> set[str]:
@@ -156,6 +151,7 @@ class Scenarios:
             if (scenario := next(self._unmade, None)) is None:
                 return False
             self.examples.setdefault(scenario.suite, scenario)
+            self._ids[scenario.suite, scenario.suite_version, scenario.seed].append(scenario.id)
             if (key := task_key(scenario)) not in self._by_key:
                 self._places[scenario.level] += 1
                 self._by_key[key] = _Task(self._places[scenario.level], len(scenario.tools), [])
@@ -167,9 +163,7 @@ class Scenarios:
                 self._file.write("\n".join([scenario.id, *texts, ""]).encode())
                 self._file.flush()
             except OSError as error:
-                raise UserError(
-                    f"Cannot write to {tempfile.gettempdir()}: {error.strerror}. Make room, or set TMPDIR."
-                ) from None
+                raise UserError(f"Cannot write a temporary file: {error.strerror}. Set TMPDIR.") from None
             return True
 
     def _read(self, offset: int, outline_only: bool = False) -> Scenario:
@@ -181,11 +175,6 @@ class Scenarios:
         vars(scenario)["id"] = scenario_id.decode().strip()  # hashing it again would cost more than parsing
         return scenario
 
-    def _all(self, outlines: bool = False) -> Iterator[Scenario]:
-        """In the order in which they came."""
-        offsets = sorted(offset for task in self._in_order_of_play for offset in task.offsets)
-        return (self._read(offset, outlines) for offset in offsets)
-
     @cached_property
     def _in_order_of_play(self) -> list[_Task]:
         """Levels take turns, so that a run which stops early holds them all and the time left is true.
@@ -193,18 +182,15 @@ class Scenarios:
         Short tasks come last: slots stand idle while the final episodes end.
         """
         self.make_all()
-        shortest = heapq.nsmallest(
-            SHORT_TASKS_KEPT_FOR_LAST, self._tasks, key=lambda one: (one.tools, -one.place)
-        )
-        last = {task.offsets[0] for task in shortest}
+        by_size = sorted(self._tasks, key=lambda task: (task.tools, -task.place))
+        last = {task.offsets[0] for task in by_size[:SHORT_TASKS_KEPT_FOR_LAST]}
         return sorted(self._tasks, key=lambda task: (task.offsets[0] in last, task.place))
 
 
 def _described(selection: Selection) -> Json:
     """With files by name only, since a path can be private."""
-    fields = selection.model_dump(
-        mode="json", exclude_defaults=True, exclude={"suite", "seed", "suite_version"}
-    )
+    own_fields = {"suite", "seed", "suite_version"}
+    fields = selection.model_dump(mode="json", exclude_defaults=True, exclude=own_fields)
     if selection.file:
         fields["file"] = Path(selection.file).name
     if selection.corpus:

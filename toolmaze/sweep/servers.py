@@ -31,26 +31,21 @@ class ServerSettings(NamedTuple):
         return model
 
 
-class Started(NamedTuple):
-    slots: int
-    provenance: Json
-
-
 def server_of(model: ModelSettings) -> str:
     return content_id([model.name, model.api_base, model.local, model.tool_format])
 
 
 class Servers:
     def __init__(self, settings: ServerSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._endpoints: dict[str, Endpoint] = {}
         self._users: Counter[str] = Counter()
 
     @asynccontextmanager
     async def _endpoint(self, model: ModelSettings) -> AsyncIterator[Endpoint]:
-        server, (concurrency, deadline, _) = server_of(model), self._settings
+        server, (concurrency, deadline, _) = server_of(model), self.settings
         if server not in self._endpoints:
-            endpoint = Endpoint(self._settings.as_sent(model), concurrency=concurrency, deadline=deadline)
+            endpoint = Endpoint(self.settings.as_sent(model), concurrency=concurrency, deadline=deadline)
             self._endpoints[server] = await endpoint.__aenter__()
         self._users[server] += 1
         try:
@@ -58,15 +53,16 @@ class Servers:
         finally:
             self._users[server] -= 1
 
-    async def start(self, model: ModelSettings) -> Started:
+    async def start(self, model: ModelSettings) -> tuple[int, Json]:
+        """How many calls the model's server takes at once, and where its weights came from."""
         async with self._endpoint(model) as endpoint:
             await endpoint.start()
-            return Started(endpoint.concurrency, endpoint.provenance or {})
+            return endpoint.concurrency, endpoint.provenance or {}
 
     async def complete(self, request: Request) -> Reply:
         """One try. The client retries, so that each is booked and all workers share a pause."""
         async with self._endpoint(request.model) as endpoint:
-            return await endpoint.once(replace(request, model=self._settings.as_sent(request.model)))
+            return await endpoint.once(replace(request, model=self.settings.as_sent(request.model)))
 
     async def release(self, model: ModelSettings | None = None) -> None:
         """Closes the model's endpoint, or all, and so stops local servers. One that is in use stays."""

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from toolmaze.records import Episode, Trial
-from toolmaze.registry import family_of
 from toolmaze.store import Writer
 from toolmaze.sweep.grid import Player, Sweep
 from toolmaze.sweep.scenarios import TaskKey, task_key
@@ -28,15 +27,13 @@ class Worklist:
         self.failed: set[str] = set()  # the trials that this command left unscored
         self._scenarios, self._writer = sweep.scenarios, writer
         # Faults that are placed on a clean run need the whole scenario even to be planned.
-        self._outlines = not any(
-            family_of(one).aims_from_clean_run for one in sweep.scenarios.examples.values()
-        )
+        self._outlines = not any(family.aims_from_clean_run for family in sweep.scenarios.families)
         self._tasks: Collection[TaskKey] | None = None  # all
+        if not self._outlines:
+            self._reopen_other_limits()
 
-    def reopen_other_limits(self) -> None:
+    def _reopen_other_limits(self) -> None:
         """A limit that follows from a clean run is in no id, so a stored episode may have had another."""
-        if self._outlines:
-            return
         for task in self._by_task(outlines=False):
             stored = [(trial, episode) for trial in task if (episode := self._writer.scored(trial.id))]
             if any(_limit_mattered(episode, trial.max_steps) for trial, episode in stored):
@@ -57,7 +54,7 @@ class Worklist:
             from toolmaze.analysis import load  # only a run that is compared needs pandas
 
             stop.look(load(self._writer.path))
-            self._writer.add_gate(self.player.conditions[0].id, stop.to_json())
+            self._writer.merge(gates={self.player.conditions[0].id: stop.to_json()})
 
     def plan(self) -> None:
         self._writer.plan(self._trials(), self._scenarios.task_sets)
@@ -67,8 +64,8 @@ class Worklist:
         for trials in self._by_task(outlines=False):
             yield [one for one in trials if not self._writer.is_done(one.id) and one.id not in self.failed]
 
-    def scored_ids(self) -> list[str]:
-        return [trial.id for trial in self._trials() if self._writer.is_done(trial.id)]
+    def scored(self) -> Iterator[Episode]:
+        return filter(None, (self._writer.scored(trial.id) for trial in self._trials()))
 
     def _trials(self) -> Iterator[Trial]:
         return (trial for trials in self._by_task(self._outlines) for trial in trials)

@@ -1,17 +1,13 @@
-"""Reads keys, lists and numbers as people type them, and says in one line what is wrong with the rest."""
+"""Reads keys and lists as people type them, and says in one line what is wrong with the rest."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 
-from toolmaze.records import Json
-
 _NOTHING = ("", "none", "null", "-")
-_MULTIPLES = {"k": 1_000, "m": 1_000_000}
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
 def word(text: Any) -> str:
@@ -28,23 +24,6 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     return f"Did you mean '{close[0]}'?" if close else f"Choose from {', '.join(known)}."
 
 
-def known_keys(given: Any, known: Iterable[str], aliases: Mapping[str, str] | None = None) -> Json:
-    """The mapping with its keys spelt as in `known`. An unknown key is refused with the nearest one."""
-    if not isinstance(given, Mapping):
-        raise ValueError("write settings as `key: value` lines")
-    spellings = {key: key for key in known} | dict(aliases or {})
-    fields: Json = {}
-    for typed, value in given.items():
-        if word(typed) not in spellings:
-            near = get_close_matches(word(typed), spellings, n=1)
-            mend = f"Did you mean '{spellings[near[0]]}'?" if near else f"Use {', '.join(known)}."
-            raise ValueError(f"unknown key '{str(typed)[:60]}'. {mend}")
-        if spellings[word(typed)] in fields:
-            raise ValueError(f"'{spellings[word(typed)]}' is given twice. Remove one.")
-        fields[spellings[word(typed)]] = value
-    return fields
-
-
 def items(value: Any, separators: str = r"[,;\s]+") -> list[Any]:
     """A list from a list, one value, or text such as `C1, C2`."""
     if value is None:
@@ -54,37 +33,6 @@ def items(value: Any, separators: str = r"[,;\s]+") -> list[Any]:
     if isinstance(value, list | tuple):
         return [item.strip() if isinstance(item, str) else item for item in value]
     return [value]
-
-
-def number(value: Any) -> Any:
-    """A number from `$5`, `5 USD`, `0,7` or `1,234.5`. Anything else is left for pydantic to refuse."""
-    if isinstance(value, bool):
-        raise ValueError("give a number, not yes or no")
-    if is_nothing(value):
-        return None
-    if not isinstance(value, str):
-        return value
-    text = re.sub(r"(?i)usd|us\$|\$|[\s'_]", "", value)
-    if _THOUSANDS.fullmatch(text) and text.count(",") == 1:
-        raise ValueError(
-            f"'{value}' is ambiguous. Write {text.replace(',', '')} or {text.replace(',', '.')}."
-        )
-    decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
-    return text.replace(".", "").replace(",", ".") if decimal_comma else text.replace(",", "")
-
-
-def whole_number(value: Any) -> Any:
-    """A count from `16,000`, `16k`, `1.5M` or `1e6`."""
-    if isinstance(value, str) and not is_nothing(value):
-        text = value.strip().lower()
-        if _THOUSANDS.fullmatch(text):
-            return text.replace(",", "")
-        multiple = _MULTIPLES.get(text[-1])
-        try:
-            return round(float(number(text[:-1] if multiple else text)) * (multiple or 1), 6)
-        except (ValueError, TypeError):
-            return value
-    return number(value)
 
 
 def one_line(error: ValidationError) -> str:
