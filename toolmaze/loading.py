@@ -12,7 +12,7 @@ from functools import cache, reduce
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolmaze.errors import UserError
 from toolmaze.secrets import scrubbed
@@ -23,9 +23,7 @@ _NOT_THE_USERS = (sysconfig.get_paths()["stdlib"], Path(__file__).parent, "/dev"
 
 def described(error: BaseException) -> str:
     """An exception and where it was raised, in one line without keys."""
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in frame.filename
-    ]
+    frames = [one for one in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in one.filename]
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
     text = " ".join(scrubbed("".join(traceback.format_exception_only(error))).split())
     return f"{text[:500]}{place}"
@@ -44,14 +42,12 @@ def is_users_file(path: Path) -> bool:
 
 def users_modules() -> dict[str, Path]:
     """The file of each of the user's modules that is loaded."""
-    files = {
-        name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())
-    }
-    return {
-        name: Path(file)
-        for name, file in files.items()
-        if isinstance(file, str) and "site-packages" not in file and is_users_file(Path(file))
-    }
+    found = {}
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and "site-packages" not in file and is_users_file(Path(file)):
+            found[name] = Path(file)
+    return found
 
 
 @dataclass(eq=False)
@@ -102,14 +98,9 @@ def watched() -> Iterator[Activity]:
         _watchers.remove(activity)
 
 
-@dataclass
-class _Import:
+class _Import(NamedTuple):
     modules: list[str]  # the user's, that it brought in
     files: dict[Path, bytes | None]  # theirs, and those that they read
-
-    @property
-    def is_stale(self) -> bool:
-        return any(_content(path) != was for path, was in self.files.items())
 
 
 _imports: dict[str, _Import] = {}  # by the module that was named
@@ -130,8 +121,8 @@ def watched_while_playing() -> Iterator[Activity]:
     finally:
         late = {name: path for name, path in users_modules().items() if name not in before}
         for made in _imports.values():
-            made.modules += late
-            made.files |= {path: _content(path) for path in late.values()}
+            made.modules.extend(late)
+            made.files.update({path: _content(path) for path in late.values()})
 
 
 def _content(path: Path) -> bytes | None:
@@ -166,18 +157,17 @@ def load_named(name: str, flag: str) -> Any:
     if file and not file.is_file():
         raise UserError(f"There is no file {source}. Check the path in {flag}.")
     folder, module_name = (file.parent, file.stem) if file else (Path.cwd(), source)
-    # It may have been edited since it was loaded, or be a namesake in another folder, such as v1/agent.py.
-    if (made := _imports.get(module_name)) and (made.is_stale or (file and file not in made.files)):
-        for part in _imports.pop(module_name).modules:
-            sys.modules.pop(part, None)
+    if made := _imports.get(module_name):
+        is_namesake = file and file not in made.files  # as v2/agent.py is of v1/agent.py
+        if is_namesake or any(_content(path) != was for path, was in made.files.items()):
+            for part in _imports.pop(module_name).modules:
+                sys.modules.pop(part, None)
     if module_name not in sys.modules:
         sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
     try:
         module = _imported(module_name)
     except (Exception, SystemExit) as error:
-        raise UserError(
-            f"Cannot import {source} ({described(error)}). Mend it, or run from the folder that holds it."
-        ) from None
+        raise UserError(f"Cannot import {source} ({described(error)}). Mend it, or run beside it.") from None
     if file and Path(module.__file__ or "").resolve() != file:
         raise UserError(f"Another module is already named {module_name}. Rename {source}.")
     try:

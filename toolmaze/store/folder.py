@@ -5,8 +5,9 @@ import lzma
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -31,9 +32,7 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         read_manifest(self.path)
-        self._episodes = Log(self.path.absolute() / EPISODES)
-        self._planned = Log(self.path.absolute() / PLANNED)
-        self._index: dict[str, int] | None = None
+        self._episodes, self._planned = (Log(self.path.absolute() / name) for name in (EPISODES, PLANNED))
 
     @property
     def manifest(self) -> Manifest:
@@ -45,7 +44,7 @@ class RunFolder:
 
     def trial_ids(self) -> list[str]:
         """The trials that have an episode, in the order of the plan."""
-        return list(self._offsets())
+        return list(self._offsets)
 
     def scored_ids(self) -> set[str]:
         """The trials that a resume would not run again."""
@@ -53,11 +52,11 @@ class RunFolder:
         return {trial_id for trial_id, outcome in outcomes.items() if outcome not in UNSCORED}
 
     def episode(self, trial_id: str) -> Episode:
-        return read_episode(self._episodes, self._offsets()[trial_id])
+        return read_episode(self._episodes, self._offsets[trial_id])
 
     def episodes(self) -> Iterator[Episode]:
         """The latest episode of each trial, one at a time, in the order of the plan."""
-        return map(self.episode, self._offsets())
+        return map(self.episode, self._offsets)
 
     def spent(self) -> dict[str, Spent]:
         """All that was paid for, by model: preflights and the replies of unfinished episodes too."""
@@ -78,12 +77,11 @@ class RunFolder:
                 return (Scenario.model_validate_json(log.at(offset).data) for offset in offsets.values())
         return None
 
+    @cached_property
     def _offsets(self) -> dict[str, int]:
-        if self._index is None:
-            latest = {entry.key: entry.offset for entry in self._episodes}
-            in_order = {entry.key: latest.pop(entry.key) for entry in self._planned if entry.key in latest}
-            self._index = in_order | latest
-        return self._index
+        latest = {entry.key: entry.offset for entry in self._episodes}
+        in_order = {entry.key: latest.pop(entry.key) for entry in self._planned if entry.key in latest}
+        return in_order | latest
 
 
 def read_episode(log: Log, offset: int) -> Episode:
@@ -105,29 +103,26 @@ def read_payment(data: bytes) -> tuple[str, Spent]:
     return fields.pop("model"), Spent(**fields)
 
 
-def _compress(path: Path, lines: Iterable[bytes]) -> None:
-    with lzma.open(path.with_name(path.name + PACKED_SUFFIX), "wb") as file:
-        file.writelines(lines)
-
-
 def pack(folder: str | Path, out: str | Path) -> RunFolder:
     """Writes a compressed copy without replies or superseded episodes. It replaces an earlier packed copy."""
     source, out = RunFolder(folder), Path(out).expanduser()
-    names = [name + PACKED_SUFFIX for name in (PLANNED, SPENT, EPISODES)]
-    held = {path.name for path in out.iterdir()} if out.is_dir() else set()
-    if out.is_file() or (held and held != {*names, MANIFEST}):
+    lines = {
+        PLANNED: (encode(*entry[:3]) for entry in source._planned),
+        SPENT: (encode("", "", payment(*total)) for total in source.spent().items()),
+        EPISODES: (encode(*source._episodes.at(offset)[:3]) for offset in source._offsets.values()),
+    }
+    names = [*(name + PACKED_SUFFIX for name in lines), MANIFEST]
+    if out.is_file() or {path.name for path in out.glob("*")} not in (set(), set(names)):
         raise UserError(f"{out} holds other files. Pack into a new folder.")
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
-            draft = Path(scratch)
-            episodes = map(source._episodes.at, source._offsets().values())
-            _compress(draft / EPISODES, (encode(*entry[:3]) for entry in episodes))
-            _compress(draft / PLANNED, (encode(*entry[:3]) for entry in source._planned))
-            _compress(draft / SPENT, (encode("", "", payment(*total)) for total in source.spent().items()))
-            shutil.copyfile(source.path / MANIFEST, draft / MANIFEST)
-            for name in (*names, MANIFEST):
-                (draft / name).replace(out / name)
+        with tempfile.TemporaryDirectory(dir=out.parent) as draft:
+            for name, own in lines.items():
+                with lzma.open(Path(draft, name + PACKED_SUFFIX), "wb") as file:
+                    file.writelines(own)
+            shutil.copyfile(source.path / MANIFEST, Path(draft, MANIFEST))
+            for name in names:
+                Path(draft, name).replace(out / name)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. Choose another folder.") from None
     return RunFolder(out)

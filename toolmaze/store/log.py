@@ -52,10 +52,8 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Unfinished(
-            f"Cannot write {path}: {error.strerror}. What was saved is safe. "
-            "Make room, then run the same command to resume."
-        ) from None
+        mend = "What was saved is safe. Make room, then run the same command to resume."
+        raise Unfinished(f"Cannot write {path}: {error.strerror}. {mend}") from None
 
 
 class Log:
@@ -77,10 +75,8 @@ class Log:
                 entry = _decode(line, offset)
                 offset += len(line)
                 if damaged and line.strip():
-                    raise UserError(
-                        f"{self.path}, line {damaged} is damaged. Restore the file from a copy, "
-                        "or delete that line and resume the run."
-                    )
+                    mend = "Restore the file from a copy, or delete that line and resume the run."
+                    raise UserError(f"{self.path}, line {damaged} is damaged. {mend}")
                 if entry:
                     yield entry
                 elif line.strip():
@@ -151,8 +147,7 @@ class Appender:
         return offset
 
     def _write(self, line: bytes) -> None:
-        self._file.seek(0, os.SEEK_END)
-        if self._file.tell() != self._end:
+        if self._file.seek(0, os.SEEK_END) != self._end:
             self._file.truncate(self._end)  # an earlier write failed half-way
         written = 0
         while written < len(line):

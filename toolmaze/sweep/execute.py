@@ -16,11 +16,10 @@ from toolmaze.registry import family_of, is_shipped
 from toolmaze.scoring import score
 from toolmaze.store import Spent, Writer
 from toolmaze.store.upgrade import misfiled_overflows
-from toolmaze.sweep.grid import Sweep
+from toolmaze.sweep.grid import Sweep, Worklist
 from toolmaze.sweep.payments import Witness, reprice
 from toolmaze.sweep.progress import say
 from toolmaze.sweep.runner import Runner
-from toolmaze.sweep.worklist import Worklist
 from toolmaze.text.english import counted
 from toolmaze.threads import on_thread
 

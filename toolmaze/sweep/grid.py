@@ -1,10 +1,11 @@
-"""The trials of a sweep: each player on each scenario, under each combination of factors."""
+"""The trials of a sweep: each player on each scenario under each condition, and which of them are left."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toolmaze.agents.custom import Agent
 from toolmaze.agents.guarding import guard_versions
@@ -16,7 +17,10 @@ from toolmaze.sweep.config import Config
 from toolmaze.sweep.entries import Model, Prompt
 from toolmaze.sweep.progress import say
 from toolmaze.sweep.resuming import Version, what_changed
-from toolmaze.sweep.scenarios import Scenarios
+from toolmaze.sweep.scenarios import Scenarios, TaskKey, task_key
+
+if TYPE_CHECKING:
+    from toolmaze.analysis.against import EarlyStop
 
 Scored = Callable[[str], Episode | None]  # a trial's scored episode, by its id
 
@@ -51,15 +55,8 @@ class Player:
 
     @property
     def models(self) -> list[ModelSettings]:
-        """The settings of each model that this player's trials call, its own first."""
-        return distinct(model for condition in self.conditions for model in condition.models)
-
-    def choose_conditions(self, examples: Iterable[Scenario], versions: list[Version]) -> None:
-        self.conditions = []
-        for example in examples:
-            for condition in self._combinations(example):
-                own = {one.part: one.value for one in versions if one.value and one.plays(condition)}
-                self.conditions.append(condition.model_copy(update={"code": condition.code | own}))
+        """The models that each of its conditions calls, its own first."""
+        return [model for condition in self.conditions for model in condition.models]
 
     def trials(self, task: list[Scenario]) -> Iterator[Trial]:
         """One task's trials, with those that begin alike next to each other."""
@@ -89,7 +86,7 @@ class Player:
             if not is_faulted or known["aimed"]:
                 yield trial.model_copy(update=known)
 
-    def _combinations(self, example: Scenario) -> Iterator[Condition]:
+    def conditions_on(self, example: Scenario, versions: list[Version]) -> Iterator[Condition]:
         config, suite = self.config, suite_of(example)
 
         def settings(model: Model | None) -> ModelSettings | None:
@@ -97,6 +94,7 @@ class Player:
 
         limits = suite.limits.model_copy(update={"max_steps": config.max_steps or suite.limits.max_steps})
         prompts = (Prompt(),) if self.is_scripted else config.prompts  # a script reads none
+        own = {one.part: one.value for one in versions if one.value and one.plays(self.agent, example.suite)}
         for prompt, guards, error_help in product(prompts, config.guards, config.error_help):
             if "critic" in guards and self.model is None:
                 continue  # the critic reviews a model's replies
@@ -111,12 +109,8 @@ class Player:
                 error_help=error_help,
                 limits=limits,
                 start=config.start,
-                code=guard_versions(guards, example),
+                code=guard_versions(guards, example) | own,
             )
-
-
-def distinct(models: Iterable[ModelSettings]) -> list[ModelSettings]:
-    return list({model.model_dump_json(): model for model in models}.values())
 
 
 def is_unread(episode: Episode, judge: ModelSettings) -> bool:
@@ -176,3 +170,70 @@ class Sweep:
         )
         for version in self.versions:
             version.save(writer)
+
+
+def _limit_mattered(episode: Episode, max_steps: int) -> bool:
+    """Whether the episode would have ended otherwise under this limit."""
+    was_cut = episode.outcome == "step_limit" and episode.trial.max_steps < max_steps
+    return was_cut or any(event.step > max_steps for event in episode.events)
+
+
+class Worklist:
+    """One player's trials, in rounds: a round's results decide whether there is another, and what it holds.
+
+    With a `stop`, a round is a batch of tasks.
+    """
+
+    def __init__(self, sweep: Sweep, player: Player, writer: Writer, stop: "EarlyStop | None") -> None:
+        self.player, self._stop = player, stop
+        self.total = self.done = 0
+        self.failed: set[str] = set()  # the trials that this command left unscored
+        self._scenarios, self._writer = sweep.scenarios, writer
+        # Faults that are placed on a clean run need the whole scenario even to be planned.
+        self._outlines = not any(family.aims_from_clean_run for family in sweep.scenarios.families)
+        self._tasks: Collection[TaskKey] | None = None  # all
+        if not self._outlines:
+            self._reopen_other_limits()
+
+    def _reopen_other_limits(self) -> None:
+        """A limit that follows from a clean run is in no id, so a stored episode may have had another."""
+        for task in self._by_task(outlines=False):
+            stored = [(trial, episode) for trial in task if (episode := self._writer.scored(trial.id))]
+            if any(_limit_mattered(episode, trial.max_steps) for trial, episode in stored):
+                for trial, _ in stored:  # the task's faults were placed on its clean run
+                    self._writer.play_again(trial.id)
+
+    def has_work(self) -> bool:
+        """Counts the trials anew, and says whether any is left that this command has not tried."""
+        while True:
+            if stop := self._stop:
+                self._tasks = {*stop.reached(), *stop.next_batch()}
+            done = [self._writer.is_done(trial.id) for trial in self._trials()]
+            self.total, self.done = len(done), sum(done)
+            if self.done + len(self.failed) < self.total:
+                return True
+            if not stop or stop.verdict:
+                return False
+            from toolmaze.analysis import load  # only a run that is compared needs pandas
+
+            stop.look(load(self._writer.path))
+            self._writer.merge(gates={self.player.conditions[0].id: stop.to_json()})
+
+    def plan(self) -> None:
+        self._writer.plan(self._trials(), self._scenarios.task_sets)
+
+    def pending(self) -> Iterator[list[Trial]]:
+        """Each task's trials that are left, made only as they are asked for."""
+        for trials in self._by_task(outlines=False):
+            yield [one for one in trials if not self._writer.is_done(one.id) and one.id not in self.failed]
+
+    def scored(self) -> Iterator[Episode]:
+        return filter(None, (self._writer.scored(trial.id) for trial in self._trials()))
+
+    def _trials(self) -> Iterator[Trial]:
+        return (trial for trials in self._by_task(self._outlines) for trial in trials)
+
+    def _by_task(self, outlines: bool) -> Iterator[Iterator[Trial]]:
+        for task in self._scenarios.tasks(outlines):
+            if self._tasks is None or task_key(task[0]) in self._tasks:
+                yield self.player.playable(task, self._writer.scored)

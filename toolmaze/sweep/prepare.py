@@ -18,7 +18,7 @@ from toolmaze.registry import family_of, is_shipped
 from toolmaze.store import Manifest, RunFolder, is_run_folder
 from toolmaze.suites import Selection
 from toolmaze.sweep.config import Config
-from toolmaze.sweep.grid import Player, Sweep, distinct, is_unread
+from toolmaze.sweep.grid import Player, Sweep, is_unread
 from toolmaze.sweep.resuming import Version, stored_agent_name, with_stored_spellings
 from toolmaze.sweep.scenarios import Scenarios
 from toolmaze.sweep.servers import ServerSettings
@@ -112,8 +112,9 @@ def _players(config: Config, manifest: Manifest | None, given: Agent | None) -> 
 
 
 def _choose_conditions(sweep: Sweep) -> None:
+    examples = sweep.scenarios.examples.values()
     for player in sweep.players:
-        player.choose_conditions(sweep.scenarios.examples.values(), sweep.versions)
+        player.conditions = [one for task in examples for one in player.conditions_on(task, sweep.versions)]
     # Two spellings of the same settings are one player.
     by_conditions = {tuple(one.id for one in player.conditions): player for player in sweep.players}
     sweep.players = [player for player in by_conditions.values() if player.conditions]
@@ -138,8 +139,8 @@ def _check_trials(sweep: Sweep, agent: Agent | None) -> None:
 
 
 def _check_models(sweep: Sweep, manifest: Manifest | None, calls_here: bool) -> None:
-    models = [model for player in sweep.players for model in player.models]
-    for model in distinct(filter(None, [*models, sweep.judge])):
+    models = filter(None, [*(model for player in sweep.players for model in player.models), sweep.judge])
+    for model in {one.model_dump_json(): one for one in models}.values():
         if not manifest or model not in manifest.models:  # a half-paid run resumes, whatever it has stored
             refuse_secrets(model)
         sent = ServerSettings.of(sweep.config).as_sent(model)

@@ -38,7 +38,8 @@ class Version:
         self._names = folder.manifest.version_names if folder else {}
         conditions = folder.manifest.conditions.values() if folder else ()
         # Format 1 recorded no version, which is the value "" here.
-        self._earlier = list(dict.fromkeys(one.code.get(part, "") for one in conditions if self.plays(one)))
+        values = (one.code.get(part, "") for one in conditions if self.plays(one.agent, one.suite))
+        self._earlier = list(dict.fromkeys(values))
         self._saved: Json | None = None
         self._files: UserFiles | None = None
         if (declared := getattr(subject, "toolmaze_version", None)) is not None:
@@ -69,8 +70,8 @@ class Version:
     def _key(self) -> str:
         return f"{self.part} {self.name} {self.value}"
 
-    def plays(self, condition: Condition) -> bool:
-        return self.name == (condition.agent if self.part == "agent" else condition.suite)
+    def plays(self, agent: str, suite: str) -> bool:
+        return self.name == (agent if self.part == "agent" else suite)
 
     def play_again(self) -> None:
         """The run is finished. Only a declared version can tell that the code is still the same."""
@@ -123,12 +124,16 @@ def with_stored_spellings(config: Config, manifest: Manifest | None) -> Config:
     """The config, with each model under the name and address that the folder knows it by."""
     known = [(model.name, model.api_base) for model in manifest.models] if manifest else []
     moved = {_address(new): old for new, old in manifest.moved.items()} if manifest else {}
+    inherited = manifest.inherited_addresses if manifest else {}
 
     def respelt(model: Model) -> Model:
         if not model.api_base:  # a variable such as OPENAI_BASE_URL changes who answers
             now = address_in_environment(model.name)
-            if name := _inherits(model.name, now, manifest):
-                return model.model_copy(update={"name": name, "moved_to": now})
+            for name, first in inherited.items():  # an older format stored these without their address
+                if _same_name(name, model.name) and (first is None or _address(first) == _address(now)):
+                    return model.model_copy(update={"name": name, "moved_to": now})
+                if _same_name(name, model.name) and not now:
+                    raise UserError(f"This run had {name} at another address. Set that, or use a new folder.")
             model = model.model_copy(update={"api_base": now})
         elif (model.name, model.api_base) not in known:  # "${URL}" is whichever server the variable names
             model = model.model_copy(update={"api_base": with_its_host(model.api_base)})
@@ -153,23 +158,11 @@ def with_stored_spellings(config: Config, manifest: Manifest | None) -> Config:
     return config.model_copy(update={"models": models, **helpers})
 
 
-def _inherits(name: str, address: str | None, manifest: Manifest | None) -> str | None:
-    """The name under which an older format stored the model without its address, if this is that address."""
-    for stored, first in (manifest.inherited_addresses if manifest else {}).items():
-        if _same_name(stored, name):
-            if first is None or _address(first) == _address(address):
-                return stored
-            if not address:
-                raise UserError(f"This run had {name} at another address. Set that, or use a new folder.")
-    return None
-
-
 def stored_agent_name(name: str, manifest: Manifest | None) -> str:
     """`mine:solve` and `./mine.py:solve` are one agent. `v1/mine.py:solve` and `v2/mine.py:solve` are two."""
     known = [condition.agent for condition in manifest.conditions.values()] if manifest else []
-    if name in known:
-        return name
-    return next((stored for stored in known if _place(stored) == _place(name)), name)
+    alike = (stored for stored in known if _place(stored) == _place(name))
+    return name if name in known else next(alike, name)
 
 
 def _place(agent: str) -> tuple[Path, str]:

@@ -23,11 +23,10 @@ from toolmaze.scoring import with_verdict
 from toolmaze.secrets import episode_without_secrets
 from toolmaze.store import Writer
 from toolmaze.sweep.early_failures import EarlyFailures
-from toolmaze.sweep.grid import Player, Sweep, is_unread
+from toolmaze.sweep.grid import Player, Sweep, Worklist, is_unread
 from toolmaze.sweep.payments import Witness
 from toolmaze.sweep.progress import Bar, say
 from toolmaze.sweep.servers import Servers, ServerSettings, server_of
-from toolmaze.sweep.worklist import Worklist
 from toolmaze.threads import off_loop
 from toolmaze.toolbox import GIVE_UP_SPEC
 
@@ -199,7 +198,7 @@ class Runner:
         for worklist in worklists:
             if self._client.cause:
                 return
-            local = [model for model in worklist.player.models if is_local(model)]
+            local = {server_of(one): one for one in worklist.player.models if is_local(one)}.values()
             slots = [await self._start(model) for model in local]
             self._show_progress(worklist)
             while not self._client.cause:

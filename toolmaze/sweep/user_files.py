@@ -35,7 +35,7 @@ class UserFiles:
     def __init__(self, subject: Any, activity: Activity) -> None:
         self._subject, self._activity = subject, activity
         self._files: dict[Path, str] = {}
-        self._passed: set[Path] = set()  # those that do not count
+        self._seen: set[Path] = set()  # also those that do not count
         self._outputs: set[Path] = set()
         self._programs: set[tuple[str, ...]] = set()
         self._modules, self._read = 0, set[str]()  # how many were loaded, and what was read, at the last look
@@ -86,12 +86,10 @@ class UserFiles:
 
     def _add(self, path: Path) -> bool:
         """Whether the file is new here, and counts."""
-        if path in self._files or path in self._passed:
-            return False
-        if digest := _digest(path):
+        is_new = path not in self._seen and path not in self._files
+        self._seen.add(path)
+        if digest := is_new and _digest(path):
             self._files[path] = digest
-        else:
-            self._passed.add(path)
         return bool(digest)
 
     def _add_loaded(self) -> None:
