@@ -136,7 +136,7 @@ def test_another_task_under_the_same_name_is_refused(scenarios, tmp_path):
 def test_a_providers_failure_is_shown_unscored_and_runs_again(run, server, scenarios, tmp_path, capsys):
     acts = server.script
     server.script = lambda asked: Fail(500) if asked.request == scenarios[0].request else acts(asked)
-    with pytest.raises(Unfinished, match=r"5 of 10 episodes went unscored.*HTTP 500.*to resume"):
+    with pytest.raises(Unfinished, match=r"5 of 10 episodes are unscored.*HTTP 500.*to resume"):
         run(max_retries=1)
     assert "10 planned, 5 scored, 5 errored" in capsys.readouterr().err
     errored = load(tmp_path / "run").results().query("outcome == 'provider_error'")

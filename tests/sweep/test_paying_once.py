@@ -67,7 +67,7 @@ def test_a_guard_that_changes_nothing_costs_nothing(run, server, scenarios):
 def test_when_a_shared_call_fails_those_that_waited_try_for_themselves(run, server, scenarios, tmp_path):
     acts, failures = server.script, [Fail(500)]
     server.script = lambda asked: failures.pop() if failures else acts(asked)
-    with pytest.raises(Unfinished, match="1 of 5 episodes went unscored"):
+    with pytest.raises(Unfinished, match="1 of 5 episodes are unscored"):
         run(scenarios[:5], max_retries=0)
     assert run(scenarios[:5]).results()["success"].eq(1).all()
     assert len(server.answered) == distinct_conversations(tmp_path / "run")

@@ -27,6 +27,8 @@ OF_SERVER = ("api_base", "api_key_env", "price")  # those that each role also ha
 CAPS = ("max_cost", "max_total_tokens")
 BLANK_CAP = "{} is blank, which would mean no cap. Give an amount, or remove it."
 
+Models = Annotated[tuple[Model, ...], BeforeValidator(lambda given: items(given))]
+
 
 def _names(given: Any, joiner: str) -> tuple[str, ...]:
     names = (name for item in items(given) for name in items(item, r"[+,\s]+"))
@@ -49,7 +51,7 @@ class Config(Settings):
     format: Whole = Field(FORMAT, ge=1, le=FORMAT)
     name: str = "run"
     selection: Selection = Selection()
-    models: tuple[Model, ...] = setting((), "NAME", "a litellm name, or local/<hub name>")
+    models: Models = setting((), "NAME", "a litellm name, or local/<hub name>")
     agents: tuple[NamedAgent, ...] = setting((), "NAME", "a reference agent, or your own as FILE.py:attr")
     prompts: tuple[Prompt, ...] = setting((Prompt(),), "NAME|FILE", "standard, failure-aware, or your own")
     guards: tuple[tuple[str, ...], ...] = setting(((),), "NAME", "guards to combine, such as retry")
@@ -98,11 +100,12 @@ class Config(Settings):
             raise ValueError("it names a folder, so use up to 100 letters, digits, dots and dashes")
         return name
 
-    @field_validator("models", "agents", mode="before")
+    @field_validator("agents", mode="before")
     @classmethod
-    def _players(cls, given: Any) -> list[Any]:
-        is_path = isinstance(given, str) and ".py:" in given  # which may hold spaces
-        return [given] if is_path else items(given)
+    def _agents(cls, given: Any) -> list[Any]:
+        """A text may list several, unless it names a file, whose path may hold spaces."""
+        lists = ([item] if ".py:" in str(item) else items(item) for item in as_list(given))
+        return [agent for agents in lists for agent in agents]
 
     @field_validator("prompts", mode="before")
     @classmethod

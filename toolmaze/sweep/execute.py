@@ -53,10 +53,9 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> "list[Comparis
         return verdicts(sweep, old, out)
     if errored := sum(len(one.failed) for one in worklists):
         causes = " or ".join(cause for outcome, cause in UNSCORED.items() if runner.outcomes[outcome])
-        raise Unfinished(
-            f"{errored:,} of {counted(sum(one.total for one in worklists), 'episode')} went unscored because "
-            f"{causes} (last: {runner.last_error.rstrip('.')}). {RESUME}"
-        )
+        total, last = sum(one.total for one in worklists), runner.last_error.rstrip(".")
+        which = "The one episode is" if total == 1 else f"{errored:,} of {total:,} episodes are"
+        raise Unfinished(f"{which} unscored because {causes} (last: {last}). {RESUME}")
     return []
 
 

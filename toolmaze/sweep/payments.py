@@ -25,9 +25,13 @@ class Witness:
 
     def __init__(self, writer: Writer) -> None:
         self._writer, self._path = writer, writer.path / IN_FLIGHT
-        for entry in {entry.key: entry for entry in Log(self._path)}.values():
-            if entry.tag:
-                writer.add_payment(*read_payment(entry.data), entry.tag)
+        unsettled = {}
+        for entry in Log(self._path):
+            unsettled[entry.key] = entry
+            if not entry.tag:  # the line that settles a try
+                del unsettled[entry.key]
+        for entry in unsettled.values():
+            writer.add_payment(*read_payment(entry.data), entry.tag)
         self._journal = Appender(self._path, 0)
         self._numbers, self._unsettled = count(), 0
 
