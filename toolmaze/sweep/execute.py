@@ -84,7 +84,7 @@ def _run(runner: Runner, writer: Writer, client: Any) -> None:
         raise Unfinished(f"{cause}." if "to resume" in cause else f"{cause}. {RESUME}") from None
     finally:
         gc.set_threshold(*usual)
-        if runner.outcomes or any(one.done for one in runner.worklists):
+        if runner.outcomes or writer.spent != before or any(one.done for one in runner.worklists):
             say("\n".join(_counts(runner)))
         now = Spent._make(total - old for total, old in zip(writer.spent, before, strict=True))
         all_local = all(map(is_local, filter(None, [*writer.manifest.models, runner.judge])))
