@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 from tests.support.loopback import HANG
 from toolmaze.cli import main
+from toolmaze.llm import retries
 from toolmaze.llm.litellm_adapter import ENVIRONMENT
 from toolmaze.scoring import score
 from toolmaze.store import RunFolder
@@ -47,7 +48,8 @@ def distinct_conversations(folder):
     return len(shown)
 
 
-def _command(arguments, log, largest_file):
+def _command(arguments, log, largest_file, first_wait):
+    retries.FIRST_WAIT = first_wait  # a test may have shortened it
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a test runner in the background ignores it
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     if largest_file:  # the kernel cuts a write short and then refuses it, as it does on a full disk
@@ -71,7 +73,7 @@ def _worker(scheduler, folder, environment):
 
 def command(*arguments, log=os.devnull, largest_file=None):
     """`toolmaze` in a process of its own."""
-    return _forked(_command, [*map(str, arguments)], log, largest_file)
+    return _forked(_command, [*map(str, arguments)], log, largest_file, retries.FIRST_WAIT)
 
 
 def dask_worker(scheduler, folder, **environment):
