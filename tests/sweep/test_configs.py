@@ -67,7 +67,6 @@ def test_a_config_as_people_type_and_save_it_reads_the_same(written, encoding):
         ("max_total_tokens: 16,000", "must be a valid integer"),
         ("models: [{gpt-4o: {temperature: 0}}]", "unknown key"),
         ("models: [{name: gpt-4o, options: {top_p: high}}]", "top_p"),
-        ("agents: oracle\nprompts: standard, failure-aware", "Unknown prompt"),
         ("max_cost: .nan", "finite"),
         ("concurrency: yes", "give a number"),
         ("format: 2", "Upgrade ToolMaze"),

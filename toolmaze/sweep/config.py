@@ -110,7 +110,11 @@ class Config(Settings):
     @field_validator("prompts", mode="before")
     @classmethod
     def _prompts(cls, given: Any, info: ValidationInfo) -> list[Prompt]:
-        read = (PromptEntry.model_validate(item, context=info.context).read(info) for item in as_list(given))
+        """A text may list several with commas, unless it is the name of a file."""
+        entries = []
+        for item in as_list(given):
+            entries += [item] if os.path.isfile(located(item, info)) else items(item, "[,;]")  # noqa: PTH113
+        read = (PromptEntry.model_validate(entry, context=info.context).read(info) for entry in entries)
         return list({prompt.name: prompt for prompt in read}.values()) or [Prompt()]
 
     @field_validator("against", mode="before")
