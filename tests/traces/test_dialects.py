@@ -73,7 +73,7 @@ def test_each_spelling_gives_the_same_episode(tmp_path, name):
 
 def test_a_logged_request_is_followed_by_its_response(tmp_path):
     record = {"request": {"messages": CHAT[:-1]}, "response": {"choices": [{"message": CHAT[-1]}]}}
-    assert read(saved(tmp_path, record)).episodes == [imported(tmp_path, CHAT)]
+    assert read(saved(tmp_path, {"traces": [record]})).episodes == [imported(tmp_path, CHAT)]
 
 
 @pytest.mark.parametrize(

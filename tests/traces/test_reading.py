@@ -164,8 +164,8 @@ def test_a_list_that_is_cut_off_says_so(tmp_path, cut):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "[]", "task,reward\n1,0\n", '{"a": 1}', json.dumps({"traces": RECORDS}), "[" * 200_000],
-    ids=range(6),
+    ["", "[]", "task,reward\n1,0\n", '{"a": 1}', "[" * 200_000],
+    ids=range(5),
 )
 def test_a_file_without_traces_is_refused(tmp_path, text):
     with pytest.raises(UserError, match="No trace can be read"):

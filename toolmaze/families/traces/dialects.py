@@ -8,13 +8,10 @@ from typing import Any, NamedTuple
 from toolmaze.families.traces.parsing import Malformed, at, first, keyed, listed, spelling
 from toolmaze.records import Json, Outcome
 
-_ROLES = {role: role for role in ("system", "user", "assistant", "tool")}
-_ROLES |= {
-    "developer": "system",
-    "human": "user",
-    "ai": "assistant",
-    "model": "assistant",
-    "function": "tool",
+_ROLES = {
+    **{role: role for role in ("system", "user", "assistant", "tool")},
+    **{"developer": "system", "human": "user", "ai": "assistant", "model": "assistant", "gpt": "assistant"},
+    **{"function": "tool", "observation": "tool", "ipython": "tool"},
 }
 _CALL = re.compile(r"(?:\w+_)?(?:tool_use|call|tool_invocation)")
 _RESULT = re.compile(
@@ -28,8 +25,11 @@ _UNSAID = re.compile(
 )
 _MEDIA = re.compile(r"(?:input_|output_)?(?:image|image_url|audio|video|document|file|refusal)|\w*text")
 _WRAPPERS = ("tool_use", "tool_result", "function_call", "function_response", "tool_call")
-_NAME = ("name", "tool_name", "function_name", "tool", "function")
-_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "kwargs", "tool_input", "tool_args")
+_NAME = ("name", "tool_name", "function_name", "tool", "function", "recipient_name")
+_ARGUMENTS = (
+    *("arguments", "args", "input", "parameters", "params", "kwargs", "inputs"),
+    *("tool_input", "tool_args", "tool_arguments", "function_arguments", "function_args", "arguments_json"),
+)
 _ID = ("tool_call_id", "tool_use_id", "call_id", "id")
 _OUTPUT = ("content", "output", "result", "response", "results", "outputs", "tools")
 _BOOKKEEPING = {*_NAME, *_ID, "type", "index", "status", "requestor", "server_label", "server_name", "error"}
@@ -77,6 +77,8 @@ def _unwrapped(given: Any) -> Json:
             return {"type": fields["type"]} | keyed(fields["data"])
         if "role" in keyed(fields.get("message")):
             return {"finish_reason": fields.get("finish_reason")} | keyed(fields["message"])
+    if "from" in fields and "value" in fields:  # ShareGPT
+        return {"role": fields["from"], "content": fields["value"]}
     return fields
 
 
@@ -254,7 +256,7 @@ def _tool_message(fields: Json) -> Iterator[Message]:
     blocks = map(_block, listed(first(fields, "content", "parts")))
     if results := [block for block in blocks if _RESULT.fullmatch(_kind(block))]:
         yield from map(_result, results)
-    elif several := listed(fields.get("tool_messages")):  # τ²-bench
+    elif several := listed(fields.get("tool_messages")):
         yield from (_result(keyed(one)) for one in several)
     else:
         yield _result(fields | {"content": first(fields, "content", "parts", "contents")})

@@ -8,9 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolmaze.errors import UserError
-from toolmaze.families.traces import harnesses
 from toolmaze.families.traces.dialects import is_message
-from toolmaze.families.traces.parsing import Entry, Malformed, entries, first, listed
+from toolmaze.families.traces.harnesses import (
+    inspect_archive,
+    inspect_entries,
+    is_inspect_json,
+    is_tau2,
+    tau2_entries,
+)
+from toolmaze.families.traces.parsing import Entry, Malformed, entries, first, keyed, listed
 from toolmaze.families.traces.spans import is_telemetry, spans_in
 from toolmaze.families.traces.stitching import conversations
 from toolmaze.families.traces.trace import Role, Trace, episode_of, roles_in, trace_of
@@ -22,6 +28,7 @@ from toolmaze.text.files import read_bytes, read_text
 MAX_MEGABYTES = 200
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".eval")
 _FIRST_LOOK = 1_000
+_WRAPPERS = ("traces", "spans", "data", "results", "records", "episodes", "conversations", "runs")
 
 
 class Traces(NamedTuple):
@@ -42,6 +49,10 @@ def _records(path: Path) -> list[Entry]:
     found = list(islice(rest, _FIRST_LOOK))
     if any(isinstance(entry.value, dict | list) for entry in found):  # or it is some other kind of file
         found += rest
+    if len(found) == 1 and first(fields := keyed(found[0].value), "messages", "traj") is None:
+        inner = listed(first(fields, *_WRAPPERS))
+        if inner and isinstance(inner[0], dict | list) and not is_message(inner[0]):
+            return [Entry(found[0].place, value) for value in inner]
     return found
 
 
@@ -49,19 +60,19 @@ def _file(path: Path) -> tuple[list[Entry], list[Any]]:
     """A file's records, and its spans and log records, whose conversations may go on in another file."""
     start = read_bytes(path, MAX_MEGABYTES)[:2] if path.is_file() else b""  # a pipe can be read only once
     if start == b"PK":
-        return list(harnesses.inspect_archive(path)), []
+        return list(inspect_archive(path)), []
     if start == b"\x1f\x8b":
         raise UserError(f"{path} is compressed with gzip. Unpack it.")
     found = _records(path)
     broken = [entry for entry in found if isinstance(entry.value, Malformed)]
     whole = [entry.value for entry in found if not isinstance(entry.value, Malformed)]
     alone = found[0].value if len(found) == 1 else None
-    if harnesses.is_inspect_json(alone):
-        return list(harnesses.inspect_entries(path, "json")), []
-    if harnesses.is_tau2(alone):
+    if is_inspect_json(alone):
+        return list(inspect_entries(path, "json")), []
+    if is_tau2(alone):
         beside = sorted((path.parent / "simulations").glob("*.json"))
         simulations = listed(first(alone, "simulations")) or [e.value for p in beside for e in _records(p)]
-        return list(harnesses.tau2_entries(whole[0], simulations)), []
+        return list(tau2_entries(whole[0], simulations)), []
     if 2 * sum(map(is_telemetry, whole)) > len(whole):
         return broken, whole
     if 2 * sum(map(is_message, whole)) > len(whole):  # one conversation, as a list or with a message a line

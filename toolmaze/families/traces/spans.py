@@ -35,8 +35,8 @@ class Span:
     @property
     def kind(self) -> str:
         """`model`, `tool`, or empty for any other work."""
-        own = str(self.get("openinference.span.kind") or "").upper()
-        operation = self.get("gen_ai.operation.name")
+        own = str(self.get("openinference.span.kind", "traceloop.span.kind") or "").upper()
+        operation = self.get("gen_ai.operation.name", "llm.request.type")
         if own == "TOOL" or operation == "execute_tool":
             return "tool"
         has_messages = any(_MESSAGE_EVENT.fullmatch(name) for name, _ in self.events)
@@ -55,7 +55,7 @@ class Span:
 
     @property
     def tools(self) -> list[Any]:
-        given = listed(decoded(self.get("llm.tools", "gen_ai.tool.definitions")))
+        given = listed(decoded(self.get("llm.tools", "gen_ai.tool.definitions", "llm.request.functions")))
         return [decoded(first(tool, "json_schema")) or tool for tool in given]
 
     def _request(self) -> list[Message]:
@@ -145,6 +145,17 @@ def _with_lists(node: Any) -> Any:
     return {key: _with_lists(value) for key, value in node.items()}
 
 
+def _flat(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Phoenix nests the attributes that the SDK keeps flat."""
+    is_nested = isinstance(value, dict) or (isinstance(value, list) and key.startswith("llm."))
+    if not is_nested or key.endswith(("arguments", "result", ".value", "json_schema")):
+        if value is not None:
+            yield key, value
+        return
+    for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _flat(inner, f"{key}.{name}" if key else str(name))
+
+
 def _otlp(value: Any) -> Any:
     """OTLP spells an object as a list of keys and values, and wraps each value in the name of its type."""
     if isinstance(value, list) and all(isinstance(item, dict) and "key" in item for item in value):
@@ -170,12 +181,12 @@ def _seconds(value: Any) -> float:
 
 
 def _id(fields: Json, name: str) -> str | None:
-    given = first(fields, name) or first(keyed(fields.get("context")), name)
+    given = first(fields, name, f"context.{name}") or first(keyed(fields.get("context")), name)
     return None if given is None else str(given).removeprefix("0x")
 
 
 def _batch(value: Any) -> Any:
-    return first(keyed(value), "resource_spans", "resource_logs")
+    return first(keyed(value), "resource_spans", "resource_logs", "batches")
 
 
 def is_telemetry(value: Any) -> bool:
@@ -209,13 +220,18 @@ def spans_in(values: Iterable[Any]) -> list[Span]:
     """The spans in order of their start, each with the log records that were written inside it."""
     spans: dict[tuple[str, str], Span] = {}
     for number, given in enumerate(_unbatched(values)):
+        if not isinstance(given, dict):
+            continue
         fields = keyed(given)
         key = _id(fields, "trace_id") or "", _id(fields, "span_id") or str(number)
         span = spans.setdefault(key, Span(*key))
-        if isinstance(attributes := _otlp(fields.get("attributes")), dict):
-            span.attributes |= attributes
+        # A table of spans has a column for each attribute.
+        columns = {k.removeprefix("attributes."): v for k, v in given.items() if k.startswith("attributes.")}
+        attributes = _otlp(decoded(fields.get("attributes")))
+        attributes = dict(_flat(columns | (attributes if isinstance(attributes, dict) else {})))
+        span.attributes |= attributes
         if "name" not in fields:
-            event = fields.get("event_name") or span.get("event.name")
+            event = fields.get("event_name") or attributes.get("event.name")
             span.events.append((str(event), keyed(_otlp(decoded(fields.get("body"))))))
             seen = first(
                 fields, "observed_timestamp", "observed_time_unix_nano", "timestamp", "time_unix_nano"
@@ -229,5 +245,7 @@ def spans_in(values: Iterable[Any]) -> list[Span]:
             span.events += [
                 (str(at(e, "name")), keyed(_otlp(at(e, "attributes")))) for e in listed(fields.get("events"))
             ]
+            if isinstance(fields.get("span_kind"), str):
+                span.attributes.setdefault("openinference.span.kind", fields["span_kind"])
             span.error = _error(fields, span)
     return sorted(spans.values(), key=lambda span: span.start)

@@ -18,6 +18,7 @@ from toolmaze.text.parsing import one_line
 
 MAX_MESSAGES = 10_000
 MAX_NUMBER = 10**9
+_CHAT = ("traj", "messages", "trajectory", "conversation", "conversations", "history", "contents", "items")
 _ADDRESS = re.compile(r"""https?://[^\s"'\\<>),]*[^\s"'\\<>),./]""")
 _MODEL_SERVER = re.compile(
     rf"(?:api[_-]?base|base[_-]?url|azure_endpoint)\W{{1,12}}({_ADDRESS.pattern})", re.I
@@ -67,7 +68,8 @@ def _declared_tools(record: Json, messages: list[Any]) -> dict[str, Json]:
 
 def _messages(record: Json) -> list[Any] | None:
     """A conversation, or a logged request followed by its response."""
-    given = first(record, "traj", "messages", "contents")
+    given = first(record, *_CHAT)
+    given = at(record, "outputs", "messages") if given is None else given  # LangSmith
     if given is not None and not isinstance(given, list):
         raise Malformed("its messages are not a list")
     response = keyed(record.get("response")) or record
