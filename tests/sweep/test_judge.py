@@ -87,6 +87,15 @@ def test_a_judge_that_is_down_loses_no_episode(judge, tmp_path):
     assert sweep.run_config(config, out=tmp_path).results()["false_claim"].tolist() == [0] * 4
 
 
+def test_an_unclear_judge_is_reported_and_another_fills_the_scores(judge, tmp_path, capsys):
+    command = [*IDLE, "--out", str(tmp_path), "--api-base", judge.api_base, "--judge"]
+    reads, judge.script = judge.script, ["Hard to say."]
+    assert main([*command, "openai/vague"]) == 0 and "unclear on 4 answers" in capsys.readouterr().err
+    judge.script = reads
+    assert main([*command, "openai/clear"]) == 0 and "was unclear" not in capsys.readouterr().err
+    assert all(episode.reading.claims_success for episode in RunFolder(tmp_path).episodes())
+
+
 def test_a_judge_that_cannot_be_called_is_refused_before_any_episode(tmp_path, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     with pytest.raises(UserError, match="OPENAI_API_KEY"):

@@ -46,9 +46,7 @@ def test_every_flag_of_a_model_reaches_the_wire_and_the_manifest(toolmaze, serve
     )
     assert (status, out) == (0, "")
     assert "4/4 episodes" in err and "4 planned, 4 scored, 0 errored" in err
-    assert (
-        " paid" in err.split("4/4 episodes")[-1].splitlines()[0]
-    )
+    assert " paid" in err.split("4/4 episodes")[-1].splitlines()[0]
     body = server.requests[-1].body
     assert (body["max_tokens"], body["top_p"], "temperature" in body) == (1000, 0.5, False)
     (condition,) = RunFolder("run").manifest.conditions.values()

@@ -119,6 +119,29 @@ def test_an_unfinished_run_resumes_in_a_new_process_whatever_it_wrote_itself(mon
     assert len(answers()) == 2 and len(RunFolder("run").manifest.conditions) == 1
 
 
+@pytest.mark.parametrize(
+    ("new", "versions"),
+    [
+        ("override.txt", 2),
+        ("prompts/more.md", 2),
+        ("OPENAI_BASE_URL", 2),
+        ("GATEWAY_API_BASE", 2),
+        ("unrelated.md", 1),
+        ("LITELLM_LOCAL_MODEL_COST_MAP", 1),
+    ],
+)
+def test_a_file_or_variable_that_appears_counts_only_if_the_agent_may_use_it(new, versions, monkeypatch):
+    edit("mine.py", "def solve", "HAS_OVERRIDE = Path('override.txt').exists()\ndef solve")
+    monkeypatch.setenv("OUTAGE", "1")
+    monkeypatch.delenv(new, raising=False)
+    assert run() == 1
+    if new.isupper():
+        monkeypatch.setenv(new, "True")
+    else:
+        Path(new).write_text("new")
+    assert run() == 0 and len(RunFolder("run").manifest.conditions) == versions
+
+
 def test_a_mended_typo_leaves_nothing_unfinished():
     edit("mine.py", "helper.deep", "helpr.deep")
     assert run() == 1

@@ -47,6 +47,13 @@ def execute(sweep: Sweep, out: str | Path, client: Any = None) -> "list[Comparis
         if not all(map(is_shipped, sweep.scenarios.families)):
             for line in _warnings(runner.scored()):
                 say(line)
+        if sweep.judge:
+            readings = filter(None, (episode.reading for episode in runner.scored()))
+            if unclear := sum(reading.claims_success is None for reading in readings):
+                say(
+                    f"The judge was unclear on {counted(unclear, 'answer')}, so `false_claim` and any score "
+                    "that waits for it stay empty there. Another --judge may fill them."
+                )
     if runner.unread:
         raise Unfinished(f"The judge's provider failed on {counted(runner.unread, 'answer')}. {RESUME}")
     if old:

@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
@@ -15,6 +15,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from toolmaze.llm.litellm_adapter import ENVIRONMENT
 from toolmaze.loading import Activity, is_users_file, read_on_import, users_modules
 from toolmaze.records import Json, content_id
 from toolmaze.secrets import is_secret_name
@@ -24,7 +25,7 @@ CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 LARGEST_FILE = 5_000_000
 MOST_FILES = 5000  # that are looked at beside a file of code
 MOST_VALUES = 100_000
-_VARIABLES = re.compile(r"MODEL|PROMPT|TEMPERATURE")
+_VARIABLES = re.compile(r"MODEL|PROMPT|TEMPERATURE|BASE_URL|API_BASE")
 _IMPORTS = re.compile(r"\b(?:import|from|require)\b[^\n(]*(?:\([^)]*\))?")
 _QUOTED = re.compile(r"""["'/]([\w. -]+)(?=["'])""")
 
@@ -37,6 +38,7 @@ class UserFiles:
         self._files: dict[Path, str] = {}
         self._seen: set[Path] = set()  # also those that do not count
         self._outputs: set[Path] = set()
+        self._quoted: set[str] = set()
         self._programs: set[tuple[str, ...]] = set()
         self._modules, self._read = 0, set[str]()  # how many were loaded, and what was read, at the last look
         self._listings: dict[Path, list[Path]] = {}
@@ -51,6 +53,9 @@ class UserFiles:
     def matches(self, stored: Json) -> bool:
         """Whether nothing has changed since `record` gave `stored`."""
         if self._values[0] not in stored["values"]:
+            return False
+        # After a kill there is no such list, since a new file may then be the run's own output.
+        if "neighbours" in stored and self._neighbours(stored["files"]) - set(stored["neighbours"]):
             return False
         return all(_digest(self._home / name) == was for name, was in stored["files"].items())
 
@@ -72,14 +77,21 @@ class UserFiles:
             is_input = path.suffix in CODE or (self._was_read(path) and not activity.programs)
             if str(path) in activity.written or (not is_input and _digest(path) != was):
                 self._outputs.add(path)
-        if at_end:  # a counter or a log in memory changes as its agent plays
-            self._values.append(_digest_of(*_in_memory(self._subject)))
-        files = {path: was for path, was in self._files.items() if path not in self._outputs}
-        return {
-            "values": sorted(set(self._values)),
-            "files": {os.path.relpath(path, self._home): was for path, was in files.items()},
-            "outputs": sorted(os.path.relpath(path, self._home) for path in self._outputs),
-        }
+        inputs = self._files.keys() - self._outputs
+        files = {os.path.relpath(path, self._home): self._files[path] for path in inputs}
+        outputs = sorted(os.path.relpath(path, self._home) for path in self._outputs)
+        record: Json = {"files": files, "outputs": outputs}
+        if at_end:
+            self._values.append(_digest_of(*_in_memory(self._subject)))  # a counter there has moved on
+            record["neighbours"] = sorted(self._neighbours(files))
+        return record | {"values": sorted(set(self._values))}
+
+    def _neighbours(self, inputs: Iterable[str]) -> set[str]:
+        """What it would read if it were new: a file named in quotes, or one like an input in a subfolder."""
+        kinds = {(path.parent, path.suffix) for path in map(Path, inputs) if path.parent.name}
+        paths = (path.relative_to(self._home) for path in islice(_files_under(self._home), MOST_FILES))
+        alike = (path for path in paths if path.name in self._quoted or (path.parent, path.suffix) in kinds)
+        return {str(path) for path in alike if path.suffix not in CODE and _digest(self._home / path)}
 
     def _was_read(self, path: Path) -> bool:
         return str(path) in self._activity.read or path in read_on_import()
@@ -119,6 +131,7 @@ class UserFiles:
     def _follow_names(self, code: str, folder: Path) -> None:
         """Adds the files that code imports or names in quotes. Another program's reads cannot be seen."""
         names = set(_QUOTED.findall(code))
+        self._quoted |= names
         modules = set(re.findall(r"[\w-]+", " ".join(_IMPORTS.findall(code))))
         modules.update(part for name in names for part in name.split("."))
         for path in self._beside(folder):
@@ -164,8 +177,8 @@ def _digest(path: Path) -> str | None:
 
 
 def _digest_of(values: list[str], sources: list[Path]) -> str:
-    variables = [pair for pair in os.environ.items() if _VARIABLES.search(pair[0])]
-    variables = sorted(pair for pair in variables if not is_secret_name(pair[0]))
+    names = filter(_VARIABLES.search, os.environ.keys() - ENVIRONMENT.keys())  # we set those ourselves
+    variables = sorted((name, os.environ[name]) for name in names if not is_secret_name(name))
     return content_id([sorted(values), variables, [_digest(path) for path in sources]])
 
 
