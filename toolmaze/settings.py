@@ -1,7 +1,6 @@
 """Settings that are declared once, and are then a config key, a flag and a keyword in Python."""
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
@@ -9,22 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, mo
 
 from toolmaze.errors import UserError
 from toolmaze.records import Json, Record
-from toolmaze.text.parsing import is_nothing, one_line, suggestion, word
-
-_MULTIPLES = {"": 1, "k": 1_000, "m": 1_000_000}
-
-
-def _amount(given: Any) -> Any:
-    if isinstance(given, bool):
-        raise ValueError("give a number, not yes or no")
-    return given.removeprefix("$") if isinstance(given, str) else given
-
-
-def _count(given: Any) -> Any:
-    """Also `16k`, `1.5M` and `1e6`, which YAML reads as text."""
-    if isinstance(given, str) and (typed := re.fullmatch(r"([\d.]+(?:e\d+)?)([km]?)", given.lower())):
-        return round(float(typed[1]) * _MULTIPLES[typed[2]], 6)
-    return _amount(given)
+from toolmaze.text.parsing import is_nothing, number, one_line, suggestion, whole_number, word
 
 
 def located(name: Any, info: ValidationInfo) -> str:
@@ -45,8 +29,8 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_amount)]
-Whole = Annotated[int, BeforeValidator(_count)]
+Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(number)]
+Whole = Annotated[int, BeforeValidator(whole_number)]
 File = Annotated[str, BeforeValidator(located)]
 
 

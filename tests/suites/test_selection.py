@@ -13,8 +13,8 @@ def test_an_unknown_level_is_named_as_it_was_typed(suite, level):
         Selection.of(suite=suite, levels=level)
 
 
-def test_a_level_is_known_in_any_case():
-    assert Selection.of(suite="grounded", levels="q201, Q101").levels == ("Q101", "Q201")
+def test_a_level_is_known_in_any_case_and_by_its_number():
+    assert Selection.of(suite="grounded", levels="q201, 101").levels == ("Q101", "Q201")
 
 
 @pytest.mark.parametrize(("suite", "level"), [("short", "C1"), ("grounded", "Q201")])

@@ -40,9 +40,9 @@ def test_a_config_as_people_type_and_save_it_reads_the_same(written, encoding):
     for clean, typed in {
         "[C1, C3]": "c3; c1",
         "suite: short": "Suite: Short",
-        "max_cost: 12.5": "max-cost: $12.50",
+        "max_cost: 12.5": "max-cost: $12,50",
         "max_tokens: 2000": "maxTokens: 2k",
-        "[0.15, 0.6]": "0.15, 0.6",
+        "[0.15, 0.6]": "{input: 0.15, output: 0.6}",
         "recover+monitor": "[Monitor, recover]",
         "[careful, naive]": "Careful naive",
         "failure-aware": "Failure_Aware",
@@ -57,15 +57,28 @@ def test_a_config_as_people_type_and_save_it_reads_the_same(written, encoding):
 
 
 @pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("max_total_tokens: 16,000\nmax_cost: 5 USD", "max_total_tokens: 16000\nmax_cost: 5"),
+        ("models: [{Org/M-1: {price: 3/15}}]", "models: [{name: Org/M-1, price: [3, 15]}]"),
+        ("agents: [{agent: naive}]\nprompts: [{prompt: standard}]", "agents: naive\nprompts: standard"),
+        ("agents: a.py:x, b.py:y", "agents: ['a.py:x', 'b.py:y']"),
+        ("prompts: [{path: mine.yaml}]", "prompts: [{file: mine.yaml}]"),
+    ],
+)
+def test_other_spellings_read_the_same(written, typed, plain):
+    written("Be brief.")
+    assert sweep.load_config(written(typed, "a.yaml")) == sweep.load_config(written(plain, "a.yaml"))
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("repeat: 2", "unknown key 'repeat'. Did you mean 'repeats'?"),
         ("selection: {level: C1}", "Did you mean 'levels'?"),
         ("levels: C9", "there is no level 'C9'"),
         ("repeats: 0", "repeats: must be greater than or equal to 1"),
-        ("max_cost: '1,500'", "must be a valid number"),
-        ("max_total_tokens: 16,000", "must be a valid integer"),
-        ("models: [{gpt-4o: {temperature: 0}}]", "unknown key"),
+        ("max_cost: '1,500'", "ambiguous"),
         ("models: [{name: gpt-4o, options: {top_p: high}}]", "top_p"),
         ("max_cost: .nan", "finite"),
         ("concurrency: yes", "give a number"),

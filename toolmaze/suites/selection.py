@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from string import ascii_letters
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ValidationInfo, field_validator, model_validator
@@ -23,6 +24,12 @@ def _check(kind: str, chosen: Sequence[str], known: Sequence[str]) -> None:
     for name in chosen:
         if name not in known:
             raise ValueError(f"there is no {kind} '{name[:60]}'. Choose from {', '.join(known)}.")
+
+
+def _spelt_as_known(name: str, known: Iterable[str]) -> str:
+    """A level in any letter case, or by its number alone."""
+    fits = (level for level in known if name.upper() in (level.upper(), level.lstrip(ascii_letters)))
+    return next(fits, name)
 
 
 def _listed(given: Any) -> set[str]:
@@ -70,8 +77,7 @@ class Selection(Settings):
     @classmethod
     def _levels(cls, given: Any, info: ValidationInfo) -> list[str]:
         known = suite_named(info.data["suite"])[1].levels if "suite" in info.data else ()
-        spellings = {level.upper(): level for level in known}
-        return sorted({spellings.get(name, name) for name in _listed(given)})
+        return sorted({_spelt_as_known(name, known) for name in _listed(given)})
 
     @field_validator("modes", mode="before")
     @classmethod
@@ -114,14 +120,14 @@ class Selection(Settings):
                 yield scenario
 
     def _read(self, path: str) -> Iterator[Scenario]:
-        wanted = {level.upper() for level in self.levels}
         places: dict[str, dict[str, int]] = defaultdict(dict)  # by level, of each task
         for scenario in read_scenarios(path):
-            tasks = places[level := scenario.level.upper()]
+            tasks = places[scenario.level]
             place = tasks.setdefault(scenario.task_id, len(tasks))
-            if (not wanted or level in wanted) and place < (self.tasks_per_level or len(tasks)):
+            wanted = [_spelt_as_known(level, places) for level in self.levels]
+            if (not wanted or scenario.level in wanted) and place < (self.tasks_per_level or len(tasks)):
                 yield scenario
-        if absent := wanted - places.keys():
+        if absent := {_spelt_as_known(level, places) for level in self.levels} - places.keys():
             raise UserError(f"{path} has no level {min(absent)}. Choose from {', '.join(places)}.")
 
 

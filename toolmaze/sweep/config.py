@@ -104,7 +104,7 @@ class Config(Settings):
     @classmethod
     def _agents(cls, given: Any) -> list[Any]:
         """A text may list several, unless it names a file, whose path may hold spaces."""
-        lists = ([item] if ".py:" in str(item) else items(item) for item in as_list(given))
+        lists = ([item] if ".py:" in str(item) else items(item) for item in items(given, "[,;]"))
         return [agent for agents in lists for agent in agents]
 
     @field_validator("prompts", mode="before")

@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from toolmaze.llm.local import has_tool_template
 from toolmaze.llm.models import is_local
@@ -53,16 +53,29 @@ class Model(Settings):
     local: Json = setting({}, "KEY=VALUE", "a local model's quantization, context or thinking")
     price: tuple[Price, Price] | None = setting(None, "IN,OUT", "USD per million tokens, if litellm has none")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _under_its_name(cls, given: Any) -> Any:
+        """`- some/model: {temperature: 0}`"""
+        if isinstance(given, dict) and len(given) == 1:
+            ((name, settings),) = given.items()
+            if isinstance(settings, dict):
+                return {**settings, "name": name}
+        return given
+
     @classmethod
     def _tidied(cls, given: Json) -> Json:
-        if any(map(is_secret_name, given)):
+        if "key" in given or any(map(is_secret_name, given)):
             raise ValueError("a key cannot be given here. Set it in the environment, and see api_key_env.")
         return given
 
     @field_validator("price", mode="before")
     @classmethod
     def _price(cls, given: Any) -> Any:
-        if len(prices := items(given)) != 2:
+        if isinstance(given, dict) and sorted(map(word, given)) == ["input", "output"]:
+            given = [given[side] for side in sorted(given, key=word)]
+        prices = items(given, r"[/;]|,\s" if re.search(r"[/;]|,\s", str(given)) else r"[,\s]")
+        if len(prices) != 2:
             raise ValueError("give two prices in USD per million tokens, input then output, such as 3,15")
         return prices
 
@@ -87,6 +100,8 @@ class Model(Settings):
 
 
 class NamedAgent(Settings):
+    ALIASES: ClassVar = {"agent": "name"}
+
     name: str
     label: Label = None
 
@@ -103,6 +118,8 @@ class Prompt(Record):
 
 
 class PromptEntry(Settings):
+    ALIASES: ClassVar = {"prompt": "name", "path": "file"}
+
     name: str | None = None  # a shipped prompt's, or else a file's
     file: File | None = None
     text: str | None = None

@@ -1,4 +1,4 @@
-"""Reads keys and lists as people type them, and says in one line what is wrong with the rest."""
+"""Reads keys, lists and numbers as people type them, and says in one line what is wrong with the rest."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 _NOTHING = ("", "none", "null", "-")
+_MULTIPLES = {"k": 1_000, "m": 1_000_000}
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
 def word(text: Any) -> str:
@@ -33,6 +35,37 @@ def items(value: Any, separators: str = r"[,;\s]+") -> list[Any]:
     if isinstance(value, list | tuple):
         return [item.strip() if isinstance(item, str) else item for item in value]
     return [value]
+
+
+def number(value: Any) -> Any:
+    """A number from `$5`, `5 USD`, `0,7` or `1,234.5`. Anything else is left for pydantic to refuse."""
+    if isinstance(value, bool):
+        raise ValueError("give a number, not yes or no")
+    if is_nothing(value):
+        return None
+    if not isinstance(value, str):
+        return value
+    text = re.sub(r"(?i)usd|us\$|\$|[\s'_]", "", value)
+    if _THOUSANDS.fullmatch(text) and text.count(",") == 1:
+        raise ValueError(
+            f"'{value}' is ambiguous. Write {text.replace(',', '')} or {text.replace(',', '.')}."
+        )
+    decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
+    return text.replace(".", "").replace(",", ".") if decimal_comma else text.replace(",", "")
+
+
+def whole_number(value: Any) -> Any:
+    """A count from `16,000`, `16k`, `1.5M` or `1e6`."""
+    if isinstance(value, str) and not is_nothing(value):
+        text = value.strip().lower()
+        if _THOUSANDS.fullmatch(text):
+            return text.replace(",", "")
+        multiple = _MULTIPLES.get(text[-1])
+        try:
+            return round(float(number(text[:-1] if multiple else text)) * (multiple or 1), 6)
+        except (ValueError, TypeError):
+            return value
+    return number(value)
 
 
 def one_line(error: ValidationError) -> str:
