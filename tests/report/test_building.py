@@ -57,7 +57,15 @@ def test_users_notebooks_make_the_page_and_only_the_earlier_reports_files_are_re
     shutil.copy(SAMPLES / "report_contents.json", OUT / ".contents.json")
     Path("beside.py").write_text("secret = 42")
     Path("numbers.py").write_text("raise SystemExit  # must not hide the library's")
-    write("12_a.ipynb", "# Mine", "from beside import secret", "## Loud", "print(secret, runs)", "## Silent", "pass")
+    write(
+        "12_a.ipynb",
+        "# Mine",
+        "from beside import secret",
+        "## Loud",
+        "print(secret, runs)",
+        "## Silent",
+        "pass",
+    )
     write("13_b.ipynb", "# Next", "print('secret' in dir())", "import sys; print('noise', file=sys.stderr)")
     write("14_c.ipynb", "# Nothing to say", "pass")
     Path("dot.png").write_bytes(b"dot")

@@ -8,7 +8,7 @@ import pytest
 
 
 def overruns(folder, tables, options="10pt"):
-    """The complaints of pdflatex about these `.tex` files, in an article with booktabs and longtable alone."""
+    """What pdflatex says of these `.tex` files, in an article with booktabs and longtable alone."""
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
     body = "\n\n".join(path.read_text(encoding="utf-8") for path in tables)
