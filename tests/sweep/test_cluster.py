@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import dask
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
@@ -105,7 +106,8 @@ def test_a_model_gives_the_same_results_and_pays_once_even_if_a_worker_is_killed
 def test_losing_the_scheduler_stops_the_run_resumably(run, server):
     answer_again = fail_after(server, 6)
     in_process = LocalCluster(n_workers=1, processes=False, **ON_LOOPBACK)
-    with ThreadPoolExecutor() as threads, in_process as cluster:
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "3s"})  # or it tries for 30 s
+    with impatient, ThreadPoolExecutor() as threads, in_process as cluster:
         sweeping = threads.submit(run, scheduler=cluster.scheduler_address)
         wait_until(lambda: len(server.requests) > 6 or sweeping.done())
         cluster.sync(cluster.scheduler.close)
