@@ -40,7 +40,8 @@ def _is_grounded(results: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _scored(results: pd.DataFrame, modes: Sequence[str]) -> pd.DataFrame:
-    wanted = [choose("mode", mode, MODES) for mode in ([modes] if isinstance(modes, str) else modes)]
+    listed = [modes] if isinstance(modes, str) else modes
+    wanted = [choose("mode", mode, MODES) for mode in listed]
     return results[_is_grounded(results) & results["mode"].isin(wanted) & is_scored(results)]
 
 

@@ -15,6 +15,7 @@ from toolmaze.llm.types import Complete, Metered, ProviderError, Reply, Request,
 from toolmaze.records import Json, ModelSettings, content_id
 from toolmaze.secrets import environment_secrets, sealed, unsealed
 from toolmaze.store import Spent
+from toolmaze.store.upgrade import upgraded_reply
 
 _UNKNOWN = Metered()
 
@@ -109,8 +110,10 @@ class Client:
             finally:
                 on_wait(-1)
         stored = self._storage.reply(key)
-        if stored and (reply := _as_read_today(unsealed(stored[1], request.messages))):
-            return stored[0], self._budget.priced(request.model, reply)
+        if stored:
+            reply = Reply.model_validate(upgraded_reply(unsealed(stored[1], request.messages)))
+            if not reply.is_refused_request:  # which format 1 stored too
+                return stored[0], self._budget.priced(request.model, reply)
         self._in_flight[key] = asyncio.Event()
         try:
             retrier = self._retrier(request.model)
@@ -177,11 +180,3 @@ class Client:
     def _note_served(self, model: ModelSettings, reply: Reply, retrier: Retrier) -> None:
         if self._witness and not is_local(model):  # a local model's provenance says more
             self._witness.served(model.name, reply, list(retrier.quirks.notes.values()))
-
-
-def _as_read_today(stored: Json) -> Reply | None:
-    """Format 1 stored a refused request as a reply, and a model's refusal as an answer."""
-    reply = Reply.model_validate(stored)
-    if reply.finish == "stop" and (reply.detail or "").startswith("The provider ended the reply"):
-        return reply.model_copy(update={"finish": "refusal"})
-    return None if reply.is_refused_request else reply

@@ -42,6 +42,12 @@ def _event(event: Json, mode: str) -> Json:
     return event | {"fault": fault, "ran": result is not None and not refused and not blocked}
 
 
+def upgraded_reply(fields: Json) -> Json:
+    """Format 1 stored a model's refusal as an answer."""
+    was_ended = (fields.get("detail") or "").startswith("The provider ended the reply")
+    return fields | {"finish": "refusal"} if was_ended and fields.get("finish", "stop") == "stop" else fields
+
+
 def misfiled_overflows(episodes: Log, cap_took_the_room: Callable[[str, int], bool]) -> list[str]:
     """The trials to play again, since format 1 blamed the model for any request refused as too long."""
     misfiled = {}

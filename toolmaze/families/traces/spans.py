@@ -152,7 +152,8 @@ def _flat(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         if value is not None:
             yield key, value
         return
-    for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    for name, inner in parts:
         yield from _flat(inner, f"{key}.{name}" if key else str(name))
 
 
