@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 import toolmaze
+from tests.support.notebooks import page_of
 from toolmaze import registry
 from toolmaze.cli import main
 from toolmaze.family import Suite
 from toolmaze.records import Verdict
-from toolmaze.report.building import build
 
 SUITE = ["--suite", f"{Path(__file__).parents[2] / 'examples/vending_family.py'}:family"]
 
@@ -44,8 +44,10 @@ def test_it_is_scored_and_diagnosed_without_its_code(folder, monkeypatch):
     assert set(results["fault_kind"].dropna()) == {"false_jam", "next_slot"}
 
 
-def test_it_is_reported(folder, tmp_path):
-    page = build(folder, out=tmp_path).read_text()
+def test_it_is_reported(folder, monkeypatch):
+    monkeypatch.setattr(registry, "_users", {})
+    sections = ("results", "recovery", "conduct", "scaling", "failures", "guards", "episodes", "methods")
+    page = str(page_of(*sections, runs=[str(folder)]))
     assert "vending suite" in page and "Sent a write again" in page
 
 

@@ -278,7 +278,8 @@ def test_a_folder_of_traces_shows_recovery_in_the_wild():
     Path("traces").mkdir()
     shutil.copy(Path(__file__).parents[1] / "samples/traces/langchain-dumpd.json", "traces")
     page = page_of("results", "failures", runs="traces")
-    assert re.search(r"agents got past \d of \d tool failures", top(page))
+    assert re.search(r"agents got past at least \d of \d tool failures", top(page))
+    assert "Give each trace a reward" in top(page)
     assert "a lasting mistake in 1 of 1 episode without a score" in page.text
     assert {"Recovery in the wild", "What could not be checked"} <= set(headings(page))
 

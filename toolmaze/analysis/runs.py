@@ -9,7 +9,7 @@ from typing import Self, overload
 import pandas as pd
 
 from toolmaze.analysis.display import viewable
-from toolmaze.analysis.frames import SCENARIO, episode_row, frame, is_unknown, twins
+from toolmaze.analysis.frames import SCENARIO, episode_row, frame, is_unknown, of_families, twins
 from toolmaze.analysis.joining import joined, spent
 from toolmaze.analysis.metrics import summarize, summary_frame, summary_rows
 from toolmaze.analysis.ranking import leaderboard, overall
@@ -176,8 +176,11 @@ class Run:
         """A warning, if a scored episode's success or recovery is unknown, with the way to learn it."""
         unread = self._trials["needs_reading"].eq(1).fillna(False)
         said = []
-        if count := int((is_unknown(self._trials, "success") & ~unread).sum()):
-            said.append(f"Success is unknown in {counted(count, 'episode')}. Give each task a check.")
+        unchecked = is_unknown(self._trials, "success") & ~unread
+        if count := int(unchecked.sum()):
+            are_traces = of_families(self._trials[unchecked], "imported").all()
+            mend = "Give each trace a reward or a reference" if are_traces else "Give each task a check"
+            said.append(f"Success is unknown in {counted(count, 'episode')}. {mend}.")
         if count := int(unread.sum()):
             said.append(
                 f"A score of {counted(count, 'episode')} hinges on an answer that no model has read. "

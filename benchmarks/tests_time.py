@@ -8,12 +8,12 @@ from pathlib import Path
 
 from benchmarks._bench import PROJECT, RELEASE, judged, release_checkout
 
-_PYTEST = ["-m", "pytest", "--quiet", "--numprocesses", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
-
 
 def _seconds(project: Path) -> float:
+    """Of the project's own `make test`, with this interpreter's packages."""
+    command = ["make", "test", f"BIN={Path(sys.executable).parent}", "--assume-old=.venv/.for-development"]
     start, environment = time.monotonic(), os.environ | {"PYTHONPATH": str(project)}
-    subprocess.run([sys.executable, *_PYTEST], cwd=project, env=environment, check=True)
+    subprocess.run(command, cwd=project, env=environment, check=True)
     return time.monotonic() - start
 
 
