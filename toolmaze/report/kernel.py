@@ -24,7 +24,8 @@ from toolmaze.report import NOTEBOOK_FOLDER
 _START_SECONDS = 300
 _LONGEST_SOCKET_PATH = 90
 _START = """\
-import gc, sys
+import gc, os, sys
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on small matrices, further threads only spin
 sys.path = list(filter(None, sys.path))  # IPython puts the current folder back, after the libraries
 gc.set_threshold(1_000_000)  # modules and episodes are many small objects that live to the end
 import pandas

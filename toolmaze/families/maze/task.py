@@ -53,12 +53,14 @@ class Task(Definitions):
 
     @staticmethod
     def read(stored: Json) -> "Task":
-        # The world, a reference agent and the judge each ask for the same task in turn.
-        for known, task in _latest:
-            if known is stored:
-                return task
+        # All of a task's episodes hold the same data, and comparing it is far quicker than validating it.
+        salt = str(stored.get("salt"))
+        if (known := _known.get(salt)) and known[0] == stored:
+            return known[1]
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
         task = Task.model_validate(stored)
-        _latest[:] = [(stored, task)]
+        _known[salt] = stored, task
         return task
 
     @cached_property
@@ -119,7 +121,8 @@ class Task(Definitions):
         )
 
 
-_latest: list[tuple[Json, Task]] = []
+_MOST_KNOWN = 64
+_known: dict[str, tuple[Json, Task]] = {}  # by salt
 
 
 def tools_of(route: Iterable[Node]) -> tuple[str, ...]:
