@@ -92,7 +92,12 @@ def test_users_notebooks_make_the_page_and_only_the_earlier_reports_files_are_re
     [
         ("import toolmaze; toolmaze.generate('short', levels=['C9'])", 2, "C9", []),
         ("undefined", 2, "12_a.ipynb stopped in cell 4 with NameError", ["failed.ipynb"]),
-        ("import os, time; os.kill(os.getppid(), 2); time.sleep(600)", 1, "interrupted", []),
+        (
+            "import os, time; os.kill(os.getppid(), 2)\nfor _ in range(1200): time.sleep(0.1)",
+            1,
+            "interrupted",
+            [],
+        ),
         ("import os; os._exit(1)", 1, "kernel of 12_a.ipynb died", []),
     ],
 )
