@@ -51,6 +51,7 @@ def test_the_answer_reaches_the_judge_as_data():
         ("yes or no", None),
         ("Yes. On second thoughts: no", None),
         ('{"claims_success": null, "sure": false}', None),
+        ('{"failed": true}', None),
         ("", None),
     ],
 )

@@ -57,13 +57,10 @@ async def read_answer(episode: Episode, model: ModelSettings, complete: Complete
 
 def _decision(reply: str) -> bool | None:
     """What the judge said, in the JSON that was asked for or as one plain word. None if it is unclear."""
-    if found := object_in(reply):
-        if "claims_success" in found:
-            return _meaning(found["claims_success"])
-        said = {_meaning(value) for value in found.values()} - {None}
-    else:
-        words = (_OPENS.match(reply), _CLOSES.search(reply[-200:]))
-        said = {_meaning(word[1]) for word in words if word}
+    if found := object_in(reply):  # another key, such as "failed", may mean the opposite
+        return _meaning(found.get("claims_success", found.get("claim")))
+    words = (_OPENS.match(reply), _CLOSES.search(reply[-200:]))
+    said = {_meaning(word[1]) for word in words if word}
     return said.pop() if len(said) == 1 else None
 
 
